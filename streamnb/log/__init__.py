@@ -1,0 +1,1 @@
+"""One small interface over a log of bytes, and its back ends."""

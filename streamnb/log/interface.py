@@ -1,0 +1,160 @@
+"""What the services need from a log, and what each back end must promise."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from streamnb.errors import StreamnbError
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class LogError(StreamnbError):
+    """The log refused, and would refuse again: a missing right, a record that is too large."""
+
+
+class Interrupted(LogError):
+    """Trying again may work: the broker is down, the disk is full, or this worker was fenced.
+
+    A commit that raises this may or may not have happened. Close the log and all that came from
+    it, drop whatever was derived from the batch, and restore.
+    """
+
+
+class OffsetGone(LogError):
+    """The position to read from lies outside what the partition holds now."""
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+
+class Span(NamedTuple):
+    """The first offset that is kept, and the true end, open transactions included."""
+
+    start: int
+    end: int
+
+
+class Topic(Struct, frozen=True):
+    id: str  # Changes when the topic is deleted and made again.
+    partitions: int
+    max_message_bytes: int  # A message whose `size` is at most this is accepted.
+    expiry: str | None  # The setting by which records vanish ("retention.ms=1000"), if any.
+
+
+class Record(Struct, gc=False):
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    timestamp_ms: int
+
+
+class Batch(Struct):
+    """Committed records of one partition, in order.
+
+    Offsets have gaps, so `end`, the position after this batch, can lie past the last record, and
+    a batch can move the position without holding any.
+    """
+
+    partition: Partition
+    records: list[Record]
+    end: int
+
+
+class Message(Struct, gc=False):
+    """A record to write. With no partition, the key's murmur2 hash picks one; with no key, any."""
+
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers = ()
+    partition: int | None = None
+
+    @property
+    def size(self) -> int:
+        """An upper bound on the bytes that this takes in a record, framing of headers included."""
+        size = len(self.value or b"") + len(self.key or b"")
+        for name, value in self.headers:
+            size += len(name.encode()) + len(value or b"") + 10
+        return size
+
+
+class Assignment(Struct):
+    """All the partitions that a member now owns, each with the group's committed offset, if any.
+
+    Their earlier owners can commit no more, and what they had begun is settled.
+    """
+
+    committed: dict[Partition, int | None]
+
+
+class Reader(Protocol):
+    def poll(self, timeout: float) -> list[Batch]:
+        """Return what has arrived, bounded in bytes, waiting up to `timeout` seconds for any.
+
+        Raises `OffsetGone` and never jumps.
+        """
+
+    def close(self) -> None: ...
+
+
+class Member(Protocol):
+    """One worker of a group."""
+
+    def poll(self, timeout: float) -> list[Batch] | Assignment:
+        """Like `Reader.poll`, but tells of each new assignment first.
+
+        After an assignment, which may be empty, `seek` each of its partitions before polling.
+        """
+
+    def seek(self, partition: Partition, offset: int) -> None: ...
+
+    def commit(self, partition: Partition, offset: int, messages: Sequence[Message]) -> None:
+        """Write the messages and the group's offset for this partition, all or nothing.
+
+        It cannot succeed once another member has been told that it owns the partition.
+        """
+
+    def close(self) -> None:
+        """Leave the group at once. Never raises, and does not wait long for a dead broker."""
+
+
+class Log(Protocol):
+    """A connection. No call hangs: one that gets no answer raises `Interrupted`."""
+
+    def create_topic(self, name: str, partitions: int, *, keep_forever: bool = False) -> None:
+        """Make the topic unless it exists, and return once it can be used."""
+
+    def grow_topic(self, name: str, partitions: int) -> None:
+        """Add partitions until the topic has at least this many."""
+
+    def delete_topic(self, name: str) -> None:
+        """Delete the topic if it exists."""
+
+    def describe(self, name: str) -> Topic | None: ...
+
+    def spans(self, topic: str) -> dict[Partition, Span]: ...
+
+    def append(self, messages: Sequence[Message]) -> None:
+        """Write outside any group, in order, and return once all are durable."""
+
+    def trim(self, partition: Partition, before: int) -> None:
+        """Delete the records before this offset."""
+
+    def read(self, positions: Mapping[Partition, int]) -> Reader: ...
+
+    def join(self, group: str, topics: Sequence[str]) -> Member: ...
+
+    def committed(self, group: str) -> dict[Partition, int]: ...
+
+    def has_members(self, group: str) -> bool: ...
+
+    def delete_group(self, group: str) -> None:
+        """Forget the group's offsets, if it has any."""
+
+    def close(self) -> None:
+        """Also closes the readers and members that are still open. Never raises."""
