@@ -1,0 +1,6 @@
+"""Users' CSV and JSON files as streams of rows. docs/files.md gives the rules."""
+
+from streamnb.records.files.options import FileOptions
+from streamnb.records.files.reader import read_rows
+
+__all__ = ["FileOptions", "read_rows"]

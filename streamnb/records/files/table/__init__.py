@@ -1,0 +1,1 @@
+"""CSV and its relatives: find the layout, split the records, type the columns."""

@@ -1,0 +1,56 @@
+"""A header's cells as column names."""
+
+from collections import Counter
+
+from streamnb.records.files.options import FileOptions
+from streamnb.records.files.problems import LineError, check_required, quoted
+from streamnb.records.files.table.cells import parse_number
+
+_NO_HEADER_REMEDY = " If the file has no header, name its columns with --columns a,b."
+
+
+def count_expected(cells: list[str], options: FileOptions) -> int:
+    """How many of the names that the caller expects are among `cells`."""
+    return len(_spellings(options).keys() & {cell.strip().casefold() for cell in cells})
+
+
+def column_names(line: int, cells: list[str], options: FileOptions) -> list[str]:
+    """The distinct names that `cells` give, with every required one among them."""
+    names = _respell([cell.strip() for cell in cells], options)
+    unrecognised = not (options.columns or count_expected(cells, options))
+    if unrecognised and len(names) > 2 and not any(names[1:]):
+        raise title_error(line, names[0], options)
+    names = [name or f"column_{position}" for position, name in enumerate(names, 1)]
+    hint = "" if options.columns else _NO_HEADER_REMEDY
+    check_required(line, names, options.required, "column", hint)
+    numbers = [name for name in names if parse_number(name) is not None]
+    if unrecognised and 4 * len(numbers) >= len(names):
+        raise LineError(line, f"{quoted(numbers[0])} looks like data, not a column's name.{hint}")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise LineError(
+                line, f"{count} columns are named {quoted(name)}. Give each its own name.{hint}"
+            )
+    return names
+
+
+def title_error(line: int, title: str, options: FileOptions) -> LineError:
+    """The error for a title above a header that has no expected name to be found by."""
+    naming = "".join(f", or name a column with {option}" for option in options.required.values())
+    return LineError(
+        line,
+        f"{quoted(title)} looks like a title, since the rows below have more cells. Delete the "
+        f"lines above the header{naming}. If this is the only column, put its cells in quotes.",
+    )
+
+
+def _respell(names: list[str], options: FileOptions) -> list[str]:
+    """Spell names as the caller does, unless the file has that very spelling as well."""
+    exact = {*options.known, *options.required}
+    present = set(names)
+    absent = {key: name for key, name in _spellings(options).items() if name not in present}
+    return [name if name in exact else absent.get(name.casefold(), name) for name in names]
+
+
+def _spellings(options: FileOptions) -> dict[str, str]:
+    return {name.casefold(): name for name in (*options.known, *options.required)}

@@ -1,0 +1,97 @@
+"""Find a table's separator, quoting and header in its first lines."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from streamnb.errors import InputError
+from streamnb.records.files.options import FileOptions
+from streamnb.records.files.table.header import count_expected, title_error
+from streamnb.records.files.table.records import Dialect, Record, split_records
+
+SEPARATORS = ",;\t|"  # In order of preference.
+NO_SEPARATOR = "\x1f"  # The csv module needs one, even for a single column.
+
+_COMPARED_RECORDS = 50
+_MAX_TITLE_RECORDS = 20
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\w\n ])"?[,;\s]*', re.IGNORECASE)
+# A quote with text on both sides, which a writer that quotes its cells would have doubled.
+_LONE_QUOTE = re.compile(r'[^\s"] *" *[^\s"]')
+
+
+class Layout(NamedTuple):
+    dialect: Dialect
+    first_line: int  # Of the header, or of the first row where there is none.
+    has_header: bool
+
+
+class _Reading(NamedTuple):
+    """The first records as one separator splits them, from the likeliest header on."""
+
+    dialect: Dialect
+    records: list[Record]
+    width: int
+    expected_names: int
+
+    def plausibility(self) -> tuple[int, bool, float, int]:
+        fitting = sum(len(cells) == self.width for _, cells in self.records)
+        splits = len(self.records[0][1]) > 1
+        return self.expected_names, splits, fitting / len(self.records), self.width
+
+
+def find_layout(head: list[str], options: FileOptions) -> Layout:
+    """Try each separator on `head`, the file's first lines, and keep the most plausible."""
+    declared = _SEPARATOR_LINE.fullmatch(head[0])
+    if declared:
+        head = ["\n", *head[1:]]
+    separators = declared[1] if declared else SEPARATORS
+    readings = [_read(head, separator, options) for separator in separators]
+    if not all(reading.records for reading in readings):
+        raise InputError("it has only empty rows. Check the export or command that made it.")
+    best = max(readings, key=_Reading.plausibility)
+    line, cells = best.records[0]
+    dialect = best.dialect
+    if best.width == 1:
+        if not (options.columns or best.expected_names) and any(map(_is_titled_table, readings)):
+            raise title_error(line, cells[0], options)
+        dialect = Dialect(NO_SEPARATOR)
+    # A header is allowed beside --columns when it gives the same names.
+    has_header = not options.columns or _folded(cells) == _folded(list(options.columns))
+    return Layout(dialect, line, has_header)
+
+
+def _read(head: list[str], separator: str, options: FileOptions) -> _Reading:
+    # Many tab-separated files have no quoting, so their quotes are part of the text.
+    has_quoting = separator != "\t" or not any(map(_LONE_QUOTE.search, head))
+    dialect = Dialect(separator, has_quoting)
+    records = list(islice(split_records(head, dialect, strict=False), _COMPARED_RECORDS))
+    if options.columns or not records:
+        return _Reading(dialect, records, len(options.columns), 0)
+    records = records[_header_index(records, options) :]
+    header = records[0][1]
+    return _Reading(dialect, records, len(header), count_expected(header, options))
+
+
+def _header_index(records: list[Record], options: FileOptions) -> int:
+    """The record with the most expected names, among those wider than all above them.
+
+    A title fills fewer cells than its table's header does, so data is not taken for a title.
+    """
+    best, most_names, widest = 0, 0, 0
+    for index, (_, cells) in enumerate(records[: _MAX_TITLE_RECORDS + 1]):
+        filled = len(_folded(cells))
+        names = count_expected(cells, options)
+        if filled > widest and names > most_names:
+            best, most_names = index, names
+        widest = max(widest, filled)
+    return best
+
+
+def _is_titled_table(reading: _Reading) -> bool:
+    """Whether the lower half of what looked like one column splits evenly into several."""
+    widths = {len(cells) for _, cells in reading.records[len(reading.records) // 2 :]}
+    return len(widths) == 1 and widths != {1}
+
+
+def _folded(cells: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells if cell.strip()]

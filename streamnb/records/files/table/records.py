@@ -1,0 +1,58 @@
+"""Lines of text as records: lists of cells, each with the line on which it starts."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from streamnb.records.files.lines import MAX_ROW_SIZE, MAX_ROW_SIZE_TEXT
+from streamnb.records.files.problems import LineError
+
+Record = tuple[int, list[str]]
+
+_QUOTING_REMEDY = 'Put the whole cell in quotes, and write each quote inside it twice ("").'
+
+
+class Dialect(NamedTuple):
+    separator: str
+    has_quoting: bool = True
+
+
+def split_records(
+    lines: Iterable[str], dialect: Dialect, first_line: int = 1, strict: bool = True
+) -> Iterator[Record]:
+    """Yield every record that has a filled cell.
+
+    Only a look at a sample should turn `strict` off: a stray quote then swallows rows.
+    """
+    start, size = first_line, 0
+
+    def bounded_lines() -> Iterator[str]:
+        nonlocal size
+        for line in lines:
+            size += len(line)
+            if strict and size > MAX_ROW_SIZE:
+                raise LineError(
+                    start,
+                    f"the row is over the limit of {MAX_ROW_SIZE_TEXT}, probably because a quote "
+                    f"is never closed. {_QUOTING_REMEDY}",
+                )
+            yield line
+
+    # The csv module's own limit is process-wide, so only ever raise it, to beyond any sample.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_SIZE))
+    reader = csv.reader(
+        bounded_lines(),
+        delimiter=dialect.separator,
+        quoting=csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield start, cells
+            start, size = first_line + reader.line_num, 0
+    except csv.Error:
+        raise LineError(
+            start, f"a quote is never closed, or text follows the closing quote. {_QUOTING_REMEDY}"
+        ) from None

@@ -1,0 +1,96 @@
+"""A table's lines as typed rows."""
+
+import operator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from streamnb.records.files.lines import MAX_ROW_SIZE
+from streamnb.records.files.options import FileOptions
+from streamnb.records.files.problems import LineError
+from streamnb.records.files.table.columns import ABSENT, CellError, make_converters
+from streamnb.records.files.table.header import column_names
+from streamnb.records.files.table.layout import find_layout
+from streamnb.records.files.table.records import Record, split_records
+
+SAMPLE_ROWS = 1000
+
+
+def read_table(lines: Iterator[str], options: FileOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each row, after a look at the first ones to find the layout and the types."""
+    head = _head(lines)
+    layout = find_layout(head, options)
+    table = islice(chain(head, lines), layout.first_line - 1, None)
+    records = split_records(table, layout.dialect, layout.first_line)
+    header = next(records)[1] if layout.has_header else []
+    header = list(options.columns) or header
+    names = column_names(layout.first_line, header, options)
+
+    records = _fitted(records, header, options)
+    sample = _sample(records)
+    if not sample:
+        raise LineError(
+            layout.first_line,
+            "there are no rows below the header. Check the export or command that made the file.",
+        )
+    sampled_cells = [cells for _, cells in sample]
+    converters = make_converters(names, sampled_cells, layout.dialect.separator, options)
+
+    for line, cells in chain(sample, records):
+        try:
+            row = dict(zip(names, map(operator.call, converters, cells), strict=True))
+        except CellError as error:
+            raise LineError(line, str(error)) from None
+        if ABSENT in row.values():
+            row = {name: value for name, value in row.items() if value != ABSENT}
+        yield line, row
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    """The first lines, up to the sample's number of filled ones or the size of one row."""
+    head, filled, size = [], 0, 0
+    for line in lines:
+        head.append(line)
+        filled += not line.isspace()
+        size += len(line)
+        if filled > SAMPLE_ROWS or size > MAX_ROW_SIZE:
+            break
+    return head
+
+
+def _sample(records: Iterator[Record]) -> list[Record]:
+    sample, size = [], 0
+    for line, cells in islice(records, SAMPLE_ROWS):
+        sample.append((line, cells))
+        size += len(cells) + sum(map(len, cells))
+        if size > MAX_ROW_SIZE:
+            break
+    return sample
+
+
+def _fitted(records: Iterable[Record], header: list[str], options: FileOptions) -> Iterator[Record]:
+    """Yield records of the header's width. Only a trailing separator may make a difference."""
+    width = len(header)
+    first_width = 0
+    for line, cells in records:
+        first_width = first_width or len(cells)
+        if len(cells) != width:
+            surplus = cells[width:] or header[len(cells) :]
+            # In one row alone, an empty surplus cell more likely means that cells have shifted.
+            if any(map(str.strip, surplus)) or len(cells) > max(width, first_width):
+                raise _ragged(line, len(cells), width, options)
+            cells = cells[:width] + [""] * (width - len(cells))
+        if cells == header and width > 1:
+            raise LineError(line, "the header is repeated, as in joined files. Delete this line.")
+        yield line, cells
+
+
+def _ragged(line: int, found: int, width: int, options: FileOptions) -> LineError:
+    source = "--columns names" if options.columns else "the header has"
+    remedy = (
+        "Put quotes round each cell that contains the separator."
+        if found > width
+        else "Add the missing cells, even if empty, or delete the line if it is not a row."
+    )
+    cells = "1 cell" if found == 1 else f"{found} cells"
+    return LineError(line, f"the row has {cells}, but {source} {width}. {remedy}")
