@@ -1,1 +1,59 @@
-"""One small interface over a log of bytes, and its back ends."""
+"""One small interface over a partitioned log of bytes, with SQLite or Kafka behind it."""
+
+from streamnb.errors import SettingsError
+from streamnb.log.address import SqliteAddress, parse_address
+from streamnb.log.interface import (
+    Assignment,
+    Batch,
+    Headers,
+    Interrupted,
+    Log,
+    LogError,
+    Member,
+    Message,
+    OffsetGone,
+    Partition,
+    Reader,
+    Record,
+    Span,
+    Topic,
+)
+
+__all__ = [
+    "CLIENTS",
+    "Assignment",
+    "Batch",
+    "Headers",
+    "Interrupted",
+    "Log",
+    "LogError",
+    "Member",
+    "Message",
+    "OffsetGone",
+    "Partition",
+    "Reader",
+    "Record",
+    "Span",
+    "Topic",
+    "connect",
+]
+
+CLIENTS = ("kafka-python",)
+
+
+def connect(address: str, client: str | None = None) -> Log:
+    """Open the log at `sqlite:///file.db` or `kafka://host:9092`.
+
+    `client` names the Kafka library to use. A back end is imported only when it is needed.
+    """
+    if client is not None and client not in CLIENTS:
+        raise SettingsError(f'There is no Kafka client "{client}". Use {" or ".join(CLIENTS)}.')
+    parsed = parse_address(address)
+    if isinstance(parsed, SqliteAddress):
+        from streamnb.log.sqlite.log import SqliteLog
+
+        return SqliteLog(parsed)
+
+    from streamnb.log.kafka_python.log import KafkaLog
+
+    return KafkaLog(parsed)

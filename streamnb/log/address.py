@@ -1,0 +1,74 @@
+"""The spellings of a log's address."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from streamnb.errors import SettingsError
+
+_SPELLINGS = (
+    "Write sqlite:///relative.db, sqlite:////absolute/path.db or kafka://host:9092[,host2:9092]."
+)
+_SERVER = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
+_RETENTION = re.compile(r"retention=([0-9]{1,9}(?:\.[0-9]+)?)([smhd])")
+_UNIT_MS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000}
+
+
+class SqliteAddress(NamedTuple):
+    path: Path
+    retention_ms: int | None  # None keeps what the file has.
+
+
+class KafkaAddress(NamedTuple):
+    servers: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "kafka://" + ",".join(self.servers)
+
+
+def parse_address(address: str) -> SqliteAddress | KafkaAddress:
+    if address.startswith("sqlite:///"):
+        return _parse_sqlite(address.removeprefix("sqlite:///"))
+    # Checked before any message that repeats the address.
+    if any(mark in address for mark in "@?=;"):
+        raise SettingsError(
+            f"The broker address holds credentials or options, which it must not. {_SPELLINGS}"
+        )
+    servers = tuple(server.strip() for server in address.split("://")[-1].rstrip("/").split(","))
+    if not all(map(_is_server, servers)):
+        shown = re.sub(r":(?!//|[0-9]{0,5}(?:[,/]|$))[^,]*", ":***", address)  # user:password
+        raise SettingsError(f'"{shown}" is not a broker address. {_SPELLINGS}')
+    if not address.startswith("kafka://"):
+        raise SettingsError(
+            f'"{address}" is not a broker address: did you mean {KafkaAddress(servers)}? '
+            + _SPELLINGS
+        )
+    return KafkaAddress(servers)
+
+
+def spell_duration(ms: int) -> str:
+    """The duration as an address would give it: 7d, 90m, 0.5s."""
+    for unit, unit_ms in _UNIT_MS.items():
+        if ms % unit_ms == 0:
+            return f"{ms // unit_ms}{unit}"
+    return f"{ms / 1000}s"
+
+
+def _is_server(text: str) -> bool:
+    match = _SERVER.fullmatch(text)
+    return match is not None and 0 < int(match[1]) < 65536
+
+
+def _parse_sqlite(rest: str) -> SqliteAddress:
+    path, _, options = rest.partition("?")
+    if path in ("", ":memory:") or "\0" in path:
+        raise SettingsError(f"The embedded log needs the name of a file. {_SPELLINGS}")
+    if not options:
+        return SqliteAddress(Path(path), None)
+    match = _RETENTION.fullmatch(options)
+    if match is None:
+        raise SettingsError(
+            f"Cannot read the options after sqlite:///{path}. The only one is the retention, "
+            "a number and a unit (s, m, h or d), as in ?retention=7d."
+        )
+    return SqliteAddress(Path(path), round(float(match[1]) * _UNIT_MS[match[2]]))

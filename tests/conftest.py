@@ -1,0 +1,47 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import settings
+
+from tests.support.broker import BrokerUnavailable, start_broker
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("quick")
+
+
+def _broker_or_skip():
+    try:
+        return start_broker()
+    except BrokerUnavailable as reason:
+        if os.environ.get("STREAMNB_REQUIRE_KAFKA") == "1":
+            pytest.fail(str(reason), pytrace=False)
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """The broker that tests share. Keep apart from the others with `name`."""
+    with _broker_or_skip() as broker:
+        yield broker
+
+
+@pytest.fixture
+def own_kafka():
+    """A broker that the test may kill."""
+    with _broker_or_skip() as broker:
+        yield broker
+
+
+@pytest.fixture(params=["sqlite", "kafka"])
+def address(request, tmp_path):
+    """The address of a log, once for each back end."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'log.db'}"
+    return request.getfixturevalue("kafka").address
+
+
+@pytest.fixture
+def name():
+    """A prefix for topics and groups that no other test has."""
+    return f"test-{uuid.uuid4().hex[:12]}"

@@ -1,0 +1,254 @@
+"""A real one-node Kafka broker on loopback, for tests and benchmarks.
+
+    with start_broker() as broker:
+        log = connect(broker.address)
+
+It runs in Docker where an engine answers, and otherwise from Apache's jars, fetched by Maven.
+"""
+
+import base64
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, closing
+from pathlib import Path
+from xml.etree import ElementTree
+
+POM = Path(__file__).with_name("pom.xml")
+TETHER = Path(__file__).with_name("tether.py")
+KAFKA_VERSION = ElementTree.parse(POM).findtext(".//{*}dependency/{*}version")
+START_SECONDS = 120
+
+SETTINGS = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,INSIDE:PLAINTEXT",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "1",
+    "group.initial.rebalance.delay.ms": "0",
+    "auto.create.topics.enable": "false",
+    # A killed broker cannot register again until its old session has run out.
+    "broker.heartbeat.interval.ms": "500",
+    "broker.session.timeout.ms": "4000",
+    "log.cleaner.dedupe.buffer.size": str(8 << 20),
+}
+
+
+class BrokerUnavailable(Exception):
+    """This machine has no way to run a broker."""
+
+
+def start_broker(settings=None):
+    """Start a broker, with `settings` on top of ours, and return once it answers."""
+    kind = DockerBroker if _docker_runs() else JavaBroker
+    broker = kind(SETTINGS | (settings or {}))
+    try:
+        broker.start()
+    except BaseException:
+        broker.stop()
+        raise
+    return broker
+
+
+class Broker:
+    """`kill()` is SIGKILL, `start()` resumes on the same data and port, `stop()` removes it all."""
+
+    port: int
+
+    @property
+    def address(self):
+        return f"kafka://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        if not self._is_running():
+            self._launch()
+        deadline = time.monotonic() + START_SECONDS
+        while not _lists_a_broker(self.port):
+            if not self._is_running() or time.monotonic() > deadline:
+                raise RuntimeError(f"Kafka did not start:\n{self.output()[-4000:]}")
+            time.sleep(0.1)
+
+
+class JavaBroker(Broker):
+    def __init__(self, settings):
+        self._java = [
+            _program("java"),
+            *("-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
+            *("-Dlog4j2.level=WARN", "-cp", str(_jars() / "*")),
+        ]
+        self._process = None
+        self._folder = Path(tempfile.mkdtemp(prefix="streamnb-kafka-"))
+        self._config = self._folder / "server.properties"
+        self._output = self._folder / "output.txt"
+        self.port, controller = free_ports(2)
+        settings = settings | {
+            "listeners": f"PLAINTEXT://127.0.0.1:{self.port},CONTROLLER://127.0.0.1:{controller}",
+            "controller.quorum.bootstrap.servers": f"127.0.0.1:{controller}",
+            "log.dirs": self._folder / "data",
+        }
+        self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+
+    def kill(self):
+        if self._process is not None:
+            self._process.stdin.close()  # The tether answers with SIGKILL.
+            self._process.terminate()  # Likewise, should a forked child hold the pipe open.
+            self._process.wait()
+            self._process = None
+
+    def stop(self):
+        self.kill()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def output(self):
+        return self._output.read_text(errors="replace")
+
+    def _is_running(self):
+        return self._process is not None and self._process.poll() is None
+
+    def _launch(self):
+        if not (self._folder / "data").exists():
+            tool = [*self._java, "kafka.tools.StorageTool", "format", "--standalone"]
+            done = _run([*tool, f"--cluster-id={_cluster_id()}", "-c", self._config])
+            if done.returncode:
+                raise BrokerUnavailable(f"Kafka needs Java 17 or later:\n{done.stdout[-2000:]}")
+        with self._output.open("ab") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, TETHER, *self._java, "kafka.Kafka", self._config],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # Ctrl-C is for the caller, which then stops us.
+            )
+
+
+class DockerBroker(Broker):
+    def __init__(self, settings):
+        from testcontainers.core.container import DockerContainer
+
+        # The port is fixed, since the broker advertises it and must keep it over a restart.
+        (self.port,) = free_ports(1)
+        settings = settings | {
+            "listeners": "PLAINTEXT://:9092,CONTROLLER://localhost:9093,INSIDE://localhost:9094",
+            "advertised.listeners": f"PLAINTEXT://127.0.0.1:{self.port},INSIDE://localhost:9094",
+            "inter.broker.listener.name": "INSIDE",
+            "controller.quorum.voters": "1@localhost:9093",
+        }
+        self._container = DockerContainer(f"apache/kafka:{KAFKA_VERSION}")
+        self._container.with_bind_ports(9092, ("127.0.0.1", self.port))
+        self._container.with_env("CLUSTER_ID", _cluster_id())
+        for key, value in settings.items():
+            self._container.with_env("KAFKA_" + key.upper().replace(".", "_"), str(value))
+        self._docker = None
+
+    def kill(self):
+        if self._is_running():
+            self._docker.kill()
+            self._docker.wait()
+
+    def stop(self):
+        if self._docker is not None:
+            self._container.stop()
+            self._docker = None
+
+    def output(self):
+        return self._docker.logs().decode(errors="replace")
+
+    def _is_running(self):
+        if self._docker is None:
+            return False
+        self._docker.reload()
+        return self._docker.status == "running"
+
+    def _launch(self):
+        if self._docker is None:
+            self._docker = self._container.start().get_wrapped_container()
+        else:
+            self._docker.start()
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for each in sockets:
+            each.bind(("127.0.0.1", 0))
+        return [each.getsockname()[1] for each in sockets]
+
+
+@functools.cache
+def _docker_runs():
+    try:
+        import docker
+
+        with closing(docker.from_env(timeout=5)) as client:
+            return client.ping()
+    except Exception:  # No package, no socket or no right to it: each fails in its own way.
+        return False
+
+
+def _program(name):
+    path = shutil.which(name)
+    if path is None:
+        raise BrokerUnavailable(
+            f"Kafka needs a Docker engine, or Java 17 and Maven; there is no engine and no {name}."
+        )
+    return path
+
+
+def _jars():
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
+    jars = cache / f"kafka-{KAFKA_VERSION}-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "kafka.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.exists():
+            with tempfile.TemporaryDirectory(dir=cache) as folder:
+                shutil.copy(POM, folder)
+                goal = ["dependency:copy-dependencies", "-DoutputDirectory=libs"]
+                done = _run([_program("mvn"), "-q", "-B", *goal], cwd=folder)
+                if done.returncode:
+                    raise BrokerUnavailable(f"Maven could not fetch Kafka:\n{done.stdout[-2000:]}")
+                Path(folder, "libs").rename(jars)
+    return jars
+
+
+def _run(command, cwd=None):
+    return subprocess.run(
+        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+
+
+def _cluster_id():
+    # The leading zero byte keeps it from starting with "-", which would read as an option.
+    return base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+
+
+def _lists_a_broker(port):
+    """Ask for metadata (version 1, no topics). An open port alone does not mean ready."""
+    request = struct.pack(">hhihi", 3, 1, 0, 0, 0)
+    try:
+        with socket.create_connection(("127.0.0.1", port), timeout=2) as connection:
+            connection.sendall(struct.pack(">i", len(request)) + request)
+            with connection.makefile("rb") as reply:
+                _size, _correlation, brokers = struct.unpack(">iii", reply.read(12))
+    except (OSError, struct.error):
+        return False
+    return brokers > 0
