@@ -36,8 +36,11 @@ class _Metered(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        # read1 returns what a live pipe holds now, where read would wait to fill the buffer.
-        data = self._stream.read1(len(buffer))
+        try:
+            # read1 returns what a live pipe holds now, where read would wait to fill the buffer.
+            data = self._stream.read1(len(buffer))
+        except OSError as error:
+            raise InputError(f"reading failed ({error}). Check the disk or the pipe.") from None
         buffer[: len(data)] = data
         self._consumed += len(data)
         if self._progress:
@@ -64,9 +67,9 @@ def open_bytes(
 
 
 def _open_file(path: str) -> io.BufferedReader:
-    if Path(path).is_dir():
-        raise InputError("this is a folder. Name one file in it.")
     try:
+        if Path(path).is_dir():
+            raise InputError("this is a folder. Name one file in it.")
         return Path(path).open("rb")
     except FileNotFoundError:
         raise InputError("there is no such file. Check the path.") from None

@@ -73,17 +73,19 @@ def _read(head: list[str], separator: str, options: FileOptions) -> _Reading:
 
 
 def _header_index(records: list[Record], options: FileOptions) -> int:
-    """The record with the most expected names, among those wider than all above them.
+    """The record with the most expected names, among those that can follow a title.
 
-    A title fills fewer cells than its table's header does, so data is not taken for a title.
+    So that data is not skipped as a title, a header must fill more cells than any line above it,
+    or else follow a gap and hold nothing but expected names.
     """
-    best, most_names, widest = 0, 0, 0
-    for index, (_, cells) in enumerate(records[: _MAX_TITLE_RECORDS + 1]):
+    best, most_names, widest, previous_line = 0, 0, 0, 0
+    for index, (line, cells) in enumerate(records[: _MAX_TITLE_RECORDS + 1]):
         filled = len(_folded(cells))
         names = count_expected(cells, options)
-        if filled > widest and names > most_names:
+        stands_out = filled > widest or (line > previous_line + 1 and names == filled)
+        if stands_out and names > most_names:
             best, most_names = index, names
-        widest = max(widest, filled)
+        widest, previous_line = max(widest, filled), line
     return best
 
 

@@ -26,7 +26,8 @@ def read_table(lines: Iterator[str], options: FileOptions) -> Iterator[tuple[int
     header = list(options.columns) or header
     names = column_names(layout.first_line, header, options)
 
-    records = _fitted(records, header, options)
+    origin = "--columns names" if options.columns else f"the header on line {layout.first_line} has"
+    records = _fitted(records, header, origin)
     sample = _sample(records)
     if not sample:
         raise LineError(
@@ -68,7 +69,7 @@ def _sample(records: Iterator[Record]) -> list[Record]:
     return sample
 
 
-def _fitted(records: Iterable[Record], header: list[str], options: FileOptions) -> Iterator[Record]:
+def _fitted(records: Iterable[Record], header: list[str], origin: str) -> Iterator[Record]:
     """Yield records of the header's width. Only a trailing separator may make a difference."""
     width = len(header)
     first_width = 0
@@ -78,19 +79,18 @@ def _fitted(records: Iterable[Record], header: list[str], options: FileOptions) 
             surplus = cells[width:] or header[len(cells) :]
             # In one row alone, an empty surplus cell more likely means that cells have shifted.
             if any(map(str.strip, surplus)) or len(cells) > max(width, first_width):
-                raise _ragged(line, len(cells), width, options)
+                raise _ragged(line, len(cells), width, origin)
             cells = cells[:width] + [""] * (width - len(cells))
         if cells == header and width > 1:
             raise LineError(line, "the header is repeated, as in joined files. Delete this line.")
         yield line, cells
 
 
-def _ragged(line: int, found: int, width: int, options: FileOptions) -> LineError:
-    source = "--columns names" if options.columns else "the header has"
+def _ragged(line: int, found: int, width: int, origin: str) -> LineError:
     remedy = (
         "Put quotes round each cell that contains the separator."
         if found > width
-        else "Add the missing cells, even if empty, or delete the line if it is not a row."
+        else "Add the missing cells, even if empty, or delete lines that are not part of the table."
     )
     cells = "1 cell" if found == 1 else f"{found} cells"
-    return LineError(line, f"the row has {cells}, but {source} {width}. {remedy}")
+    return LineError(line, f"the row has {cells}, but {origin} {width}. {remedy}")

@@ -1,0 +1,65 @@
+import pytest
+
+from streamnb.records.files import read_rows
+
+
+def test_values_are_left_as_they_are_and_blank_lines_are_counted(write):
+    name = write('\n{"a": " 1", "b": null}\r\n \n{"c": {"d": [true]}}', "a.jsonl")
+    assert list(read_rows(name)) == [(2, {"a": " 1", "b": None}), (4, {"c": {"d": [True]}})]
+
+
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        ('[{"a": 1}, {"a": 1}]', [(1, {"a": 1}), (1, {"a": 1})]),
+        ('\n[\n {\n"é": 1},\n {\n"é": 1}\n]', [(3, {"é": 1}), (5, {"é": 1})]),
+        ('{\n "a": 1\n}\n', [(1, {"a": 1})]),
+    ],
+)
+def test_a_document_gives_its_objects(write, document, expected):
+    assert list(read_rows(write(document, "a.json"))) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "expected"),
+    [
+        ('{"a": 1}\n{"a": 1,}\n', 2, "not valid JSON (trailing comma"),
+        ('{"a": 1}\n{"a": \n', 2, "not valid JSON"),
+        ('{"a": NaN}', 1, "write null"),
+        ('{"a": 1e999}', 1, "out of range"),
+        ('{"a": 1}\n[1, 2]\n', 2, '"[1, 2]" is not a JSON object'),
+        ('[\n{"a": 1},\n2\n]', 3, "not a JSON object"),
+        ('[\n{"a": 1},\n{"a" 1}\n]', 3, "not valid JSON"),
+        ('{\n"a": 1\n}\n{\n"a": 2\n}', 4, "one whole object on each line"),
+    ],
+)
+def test_bad_json_is_refused_at_its_line(refusal, content, line, expected):
+    message = refusal(content, "a.json")
+    assert message.startswith(f"a.json, line {line}: ")
+    assert expected in message
+
+
+@pytest.mark.parametrize("depth", [64, 100_000])
+@pytest.mark.parametrize("wrapping", ["%s", "[%s]"])
+def test_absurd_nesting_is_refused(refusal, depth, wrapping):
+    row = '{"a": ' + "[" * depth + "]" * depth + "}"
+    assert "nested over 64 levels" in refusal(wrapping % row, "a.json")
+
+
+def test_many_brackets_are_not_deep_nesting(read):
+    assert read('{"a": [' + "[], " * 99 + "[]]}", "a.json") == [{"a": [[]] * 100}]
+
+
+def test_an_empty_or_large_array_is_refused(refusal):
+    assert "its array is empty" in refusal("[]", "a.json")
+    row = '{"a": "' + "x" * 1000 + '"}'
+    assert "jq -c" in refusal("[\n" + ",\n".join([row] * 5000) + "]", "a.json")
+
+
+def test_required_fields_are_looked_for_in_the_first_row(read, refusal):
+    required = {"label": "--label"}
+    assert refusal('{"id": 1, "y": 0}', "a.jsonl", required=required) == (
+        'a.jsonl, line 1: there is no field "label" (it has: id, y). '
+        "Name the right field with --label."
+    )
+    assert read('{"label": 1}\n{}', "a.jsonl", required=required) == [{"label": 1}, {}]
