@@ -1,0 +1,20 @@
+"""Online Naive Bayes on Kafka that counts every example exactly once."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamnb.errors import InputError, ModelFormatError, SettingsError, StreamnbError
+
+if TYPE_CHECKING:
+    from streamnb.model.classifier import NaiveBayes
+
+__all__ = ["InputError", "ModelFormatError", "NaiveBayes", "SettingsError", "StreamnbError"]
+
+# Imported on first use, so that commands which need no model do not wait for Numba.
+_HOMES = {"NaiveBayes": "streamnb.model.classifier"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamnb' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,141 @@
+"""The bytes of a model file, a snapshot or a delta. docs/formats.md describes them."""
+
+import struct
+import zlib
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.errors import InputError, ModelFormatError
+from streamnb.model.dump import Dump, TableDump
+from streamnb.model.labels import canonical, checked_label
+from streamnb.model.limits import MAX_NUMBER, MAX_STORED_CLASSES
+from streamnb.model.stored import Count, Header, Stored
+from streamnb.model.table import PADDING
+from streamnb.model.tables import FIELD_COLUMNS, VALUE_COLUMNS
+from streamnb.model.tokens import TOKENIZER_VERSION
+
+FORMAT_VERSION = 1
+MAGIC = b"STREAMNB"
+
+_PREFIX = struct.Struct("<8sII")  # Magic, format version, length of the JSON that follows.
+_CHECKSUM = struct.Struct("<I")
+_COLUMNS = {"fields": FIELD_COLUMNS, "values": VALUE_COLUMNS}
+_INDEXES = ("groups", "text_lengths", "cell_counts", "classes")
+_TYPES = {"u1": "u1", "u4": "<u4", "f8": "<f8"}
+_UPGRADE = "Upgrade streamnb to read it."
+
+
+class _Contents(msgspec.Struct):
+    requires: list[str]  # What a reader must know, beyond the format version, to use the model.
+    tokenizer: int
+    sections: list[tuple[str, str, Count]]  # Name, type and number of items.
+    model: msgspec.Raw
+
+
+def encode(stored: Stored) -> bytes:
+    arrays: dict[str, tuple[str, NDArray[Any]]] = {
+        "class_weights": ("f8", stored.dump.class_weights)
+    }
+    for table, columns in _COLUMNS.items():
+        dump: TableDump = getattr(stored.dump, table)
+        arrays |= {f"{table}.{name}": ("u4", getattr(dump, name)) for name in _INDEXES}
+        arrays[f"{table}.text"] = "u1", dump.text[:-PADDING]
+        arrays |= {f"{table}.{name}": ("f8", dump.amounts[n]) for n, name in enumerate(columns)}
+    sections = [(name, type_, len(array)) for name, (type_, array) in arrays.items()]
+    model = msgspec.Raw(msgspec.json.encode(stored.header))
+    contents = msgspec.json.encode(_Contents([], TOKENIZER_VERSION, sections, model))
+    parts: list[Any] = [_PREFIX.pack(MAGIC, FORMAT_VERSION, len(contents)), contents]
+    parts += [array.astype(_TYPES[type_], copy=False).data for type_, array in arrays.values()]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+
+
+def decode(data: bytes, name: str) -> Stored:
+    """Read and check all of it: kernels trust what they are given. Errors call the data `name`."""
+    if not data.startswith(MAGIC):
+        raise ModelFormatError(f"{name} is not a streamnb model.")
+    try:
+        return _decode(memoryview(data), name)
+    except ModelFormatError:
+        raise
+    except (ValueError, KeyError, RecursionError, struct.error) as error:
+        detail = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ModelFormatError(f"{name} is damaged or cut off ({detail}).") from None
+
+
+def _decode(data: memoryview, name: str) -> Stored:
+    _, version, length = _PREFIX.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise ModelFormatError(
+            f"{name} has format {version}, and this release reads {FORMAT_VERSION}. {_UPGRADE}"
+        )
+    body, (checksum,) = data[: -_CHECKSUM.size], _CHECKSUM.unpack(data[-_CHECKSUM.size :])
+    _require(zlib.crc32(body) == checksum, "the checksum does not match")
+
+    at = _PREFIX.size + length
+    contents = msgspec.json.decode(body[_PREFIX.size : at], type=_Contents)
+    if contents.requires or contents.tokenizer != TOKENIZER_VERSION:
+        needs = ", ".join(contents.requires) or f"tokenizer {contents.tokenizer}"
+        raise ModelFormatError(f"{name} needs {needs}, which this release lacks. {_UPGRADE}")
+    header = msgspec.json.decode(contents.model, type=Header)
+
+    arrays = {}
+    for section, type_, items in contents.sections:
+        end = at + items * np.dtype(_TYPES[type_]).itemsize
+        _require(end <= len(body), f"{section} runs past the end")
+        arrays[section, type_] = np.frombuffer(body[at:end], _TYPES[type_])
+        at = end
+    _require(at == len(body), "there are bytes after the last section")
+
+    weights = arrays["class_weights", "f8"].astype(np.float64)
+    dump = Dump(weights, _table(arrays, "fields"), _table(arrays, "values"))
+    _check_classes(header, dump)
+    _check_counts(dump)
+    return Stored(header, dump)
+
+
+def _table(arrays: dict[tuple[str, str], NDArray[Any]], table: str) -> TableDump:
+    # Copies, which are aligned and in this machine's byte order.
+    indexes = {name: arrays[f"{table}.{name}", "u4"].astype(np.uint32) for name in _INDEXES}
+    text = np.concatenate([arrays[f"{table}.text", "u1"], np.zeros(PADDING, np.uint8)])
+    amounts = np.array([arrays[f"{table}.{name}", "f8"] for name in _COLUMNS[table]], np.float64)
+    dump = TableDump(text=text, amounts=amounts, **indexes)
+    _require(
+        len(dump.groups) == len(dump.text_lengths) == len(dump.cell_counts)
+        and dump.text_lengths.sum(dtype=np.int64) == len(text) - PADDING
+        and dump.cell_counts.sum(dtype=np.int64) == len(dump.classes) == amounts.shape[1],
+        f"the sections of {table} disagree in size",
+    )
+    return dump
+
+
+def _check_classes(header: Header, dump: Dump) -> None:
+    classes = len(header.classes)
+    try:
+        distinct = len({canonical(checked_label(label)) for label in header.classes})
+    except InputError as error:
+        raise ValueError(error) from None
+    _require(distinct == classes == len(dump.class_weights), "the classes disagree")
+    _require(classes <= MAX_STORED_CLASSES, "there are too many classes")
+    for table in dump.fields, dump.values:
+        _require((table.classes < classes).all(), "a count has no class")
+        _require((table.cell_counts <= classes).all(), "a key has more counts than classes")
+    _require((dump.values.groups < 2 * len(dump.fields.groups)).all(), "a value has no field")
+
+
+def _check_counts(dump: Dump) -> None:
+    token_rows, token_total, number_rows, mean, squares = dump.fields.amounts
+    for counts in dump.class_weights, dump.values.amounts, token_rows, token_total, number_rows:
+        _require(((counts >= 0) & (counts < 1e50)).all(), "a count is out of range")
+    _require((abs(mean) <= 1e20 * MAX_NUMBER).all(), "a mean is out of range")
+    _require(((squares >= 0) & (squares < 1e290)).all(), "a variance is out of range")
+
+
+def _require(condition: bool | np.bool_, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)

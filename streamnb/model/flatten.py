@@ -1,0 +1,165 @@
+"""Any row to a flat one that the kernels can read, or to the reason why it cannot be used."""
+
+import reprlib
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+
+from streamnb.errors import InputError
+from streamnb.model.labels import canonical
+from streamnb.model.limits import (
+    MAX_DEPTH,
+    MAX_FIELDS,
+    MAX_NAME_LENGTH,
+    MAX_NUMBER,
+    MAX_TOKENS,
+    MAX_WEIGHT,
+)
+from streamnb.model.settings import Kind
+
+FlatRow: TypeAlias = dict[str, str | float | dict[str, float]]
+
+# Bare numbers declared as counts, such as river's BagOfWords gives, are the tokens of this field.
+BAG = "*"
+
+_JSON_TYPES = {str, int, float, bool, dict, list, type(None)}
+
+
+def plain(value: Any) -> Any:
+    """A NumPy, pandas or other Python value as the JSON value that it stands for."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        raise TypeError
+    return value.isoformat() if hasattr(value, "isoformat") else msgspec.to_builtins(value)
+
+
+def flatten(row: Any, kind_of: Callable[[str], Kind]) -> FlatRow:
+    """Give nested fields dotted names, turn lists into counts, and fit values to their kinds."""
+    if not isinstance(row, Mapping):
+        raise InputError(f"a row must be a dict of fields, not {reprlib.repr(row)}")
+    flattener = _Flattener(kind_of)
+    for name, value in row.items():
+        flattener.add(_name(name), value, depth=1, in_list=False)
+    for field, texts in flattener.texts.items():
+        flattener.add(field, " ".join(texts), depth=1, in_list=False)
+    return flattener.flat
+
+
+def _name(key: Any) -> str:
+    if isinstance(key, tuple):  # An n-gram from river.
+        return " ".join(map(str, key))
+    return key if type(key) is str else str(key)
+
+
+class _Flattener:
+    def __init__(self, kind_of: Callable[[str], Kind]) -> None:
+        self.flat: FlatRow = {}
+        self.texts: dict[str, list[str]] = {}
+        self._kind_of = kind_of
+        self._values = 0
+
+    def add(self, field: str, value: Any, depth: int, in_list: bool) -> None:
+        # Each nested field repeats its parents' names, so a long one would multiply the row.
+        if len(field) > MAX_NAME_LENGTH:
+            raise InputError(f"a field's name is longer than the limit of {MAX_NAME_LENGTH:,}")
+        kind = self._kind_of(field)
+        self._count_value()
+        try:
+            while type(value) not in _JSON_TYPES:
+                value = plain(value)
+        except TypeError:
+            if kind is Kind.IGNORE:
+                return
+            raise InputError(f'"{field}" holds a {type(value).__name__}, not JSON data') from None
+        if type(value) is dict or type(value) is list:
+            self._add_nested(field, value, kind, depth, in_list)
+        elif kind is Kind.IGNORE or value is None or value == "" or value != value:
+            return
+        elif kind is Kind.NUMBER and in_list:
+            raise InputError(f'"{field}" is declared a number, but holds a list')
+        elif in_list and kind is Kind.TEXT:
+            self.texts.setdefault(field, []).append(canonical(value))
+        elif in_list:
+            self._add_token(field, canonical(value), 1.0)
+        else:
+            self._add_scalar(field, value, kind)
+
+    def _add_nested(self, field: str, value: Any, kind: Kind, depth: int, in_list: bool) -> None:
+        if depth >= MAX_DEPTH:
+            raise InputError(f"the row is nested deeper than the limit of {MAX_DEPTH} levels")
+        if type(value) is list:
+            for element in value if kind is not Kind.IGNORE or _has_nested(value) else ():
+                self.add(field, element, depth + 1, in_list=True)
+        elif kind is Kind.COUNTS:
+            for token, count in value.items():
+                self._count_value()
+                self._add_token(field, _name(token), count)
+        else:
+            for name, child in value.items():
+                self.add(f"{field}.{_name(name)}", child, depth + 1, in_list)
+
+    def _add_scalar(self, field: str, value: str | float, kind: Kind) -> None:
+        is_number = type(value) is int or type(value) is float
+        if kind is Kind.NUMBER or (is_number and kind is Kind.UNDECLARED):
+            self._set(field, _number(field, value))
+        elif is_number and kind is Kind.COUNTS:
+            self._add_token(BAG, field, value)
+        elif kind is Kind.CATEGORY or kind is Kind.COUNTS:
+            self._set(field, canonical(value))
+        else:
+            self._set(field, canonical(value).lower())
+
+    def _add_token(self, field: str, token: str, count: Any) -> None:
+        if count is None or (isinstance(count, Real) and (count != count or count == 0)):
+            return
+        if not isinstance(count, Real) or not 0 < count <= MAX_WEIGHT:  # type: ignore[operator]
+            raise InputError(
+                f'the count of {reprlib.repr(token)} in "{field}" is {reprlib.repr(count)}, '
+                f"not a number from 0 to {MAX_WEIGHT:g}"
+            )
+        counts = self.flat.get(field)
+        if not isinstance(counts, dict):
+            counts = {}
+            self._set(field, counts)
+        counts[token] = counts.get(token, 0.0) + float(count)
+
+    def _set(self, field: str, value: str | float | dict[str, float]) -> None:
+        if field in self.flat:
+            raise InputError(f'the row has two fields named "{field}"')
+        if len(self.flat) == MAX_FIELDS:
+            raise InputError(f"the row has more fields than the limit of {MAX_FIELDS:,}")
+        self.flat[field] = value
+
+    def _count_value(self) -> None:
+        self._values += 1
+        if self._values > MAX_TOKENS:
+            raise InputError(f"the row has more values than the limit of {MAX_TOKENS:,}")
+
+
+def _has_nested(values: list[Any]) -> bool:
+    return any(isinstance(value, Mapping | list) for value in values)
+
+
+def _number(field: str, value: str | float) -> float:
+    try:
+        number = float(value)
+    except ValueError:
+        raise InputError(f'"{field}" is declared a number, but is {reprlib.repr(value)}') from None
+    except OverflowError:
+        number = float("inf")
+    if abs(number) > MAX_NUMBER:
+        raise InputError(f'"{field}" is {number:g}, past the limit of ±{MAX_NUMBER:g}')
+    return number

@@ -1,0 +1,114 @@
+"""Labels, which are compared by their canonical text."""
+
+import math
+import reprlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.errors import InputError
+from streamnb.model.limits import MAX_CLASSES, MAX_LABEL_LENGTH
+
+Label: TypeAlias = bool | int | float | str
+Result = TypeVar("Result")
+
+# A label that came in several types is given back in the earliest of these.
+_PRECEDENCE = (bool, int, float, str)
+
+
+def canonical(value: Label) -> str:
+    """The text by which labels and categories are compared.
+
+    >>> [canonical(value) for value in (1, 1.0, "1", True, 0.5)]
+    ['1', '1', '1', 'true', '0.5']
+    """
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def checked_label(value: Any) -> Label:
+    """The label as a plain JSON scalar."""
+    if type(value) is bool or (type(value) is str and 0 < len(value) < 100 and value.isascii()):
+        return value
+    try:
+        plain = msgspec.to_builtins(value.item() if isinstance(value, np.generic) else value)
+        usable = isinstance(plain, _PRECEDENCE) and not isinstance(value, bytes)
+        usable = usable and (not isinstance(plain, float) or math.isfinite(plain))
+        text = canonical(plain) if usable else ""
+        text.encode()
+    except (TypeError, ValueError, RecursionError):
+        text = ""
+    if not text:
+        raise InputError(f"the label is {reprlib.repr(value)}, not text, a number or a Boolean")
+    if len(text) > MAX_LABEL_LENGTH:
+        raise InputError(f"the label has {len(text):,} characters, over {MAX_LABEL_LENGTH:,}")
+    label: Label = plain
+    return label
+
+
+def map_distinct(function: Callable[[Any], Result], labels: Sequence[Any]) -> list[Result]:
+    """Map the function over labels, calling it once for each distinct one where that is safe."""
+    types = set(map(type, labels))
+    # Across types, equal values such as 1 and True are different labels.
+    if len(types) != 1 or not issubclass(types.pop(), (*_PRECEDENCE, np.number, np.bool_)):
+        return list(map(function, labels))
+    results = {label: function(label) for label in dict.fromkeys(labels)}
+    return list(map(results.__getitem__, labels))
+
+
+class Classes:
+    """The labels seen so far, numbered in order of arrival."""
+
+    def __init__(self) -> None:
+        self.labels: list[Label] = []
+        self.revision = 0  # Goes up whenever `labels` changes.
+        self._numbers: dict[str, int] = {}
+
+    def number_of(self, label: Label) -> int | None:
+        return self._numbers.get(canonical(label))
+
+    def add_all(self, labels: Sequence[Label]) -> NDArray[np.int64]:
+        """Number each label, adding those that are new."""
+        if len(labels) == 1:
+            return np.array([self._add(labels[0])], np.int64)
+        return np.array(map_distinct(self._add, labels), np.int64)
+
+    def _add(self, label: Label) -> int:
+        number = self._numbers.setdefault(canonical(label), len(self.labels))
+        if number == len(self.labels):
+            self.labels.append(label)
+            self.revision += 1
+        elif _PRECEDENCE.index(type(label)) < _PRECEDENCE.index(type(self.labels[number])):
+            self.labels[number] = label
+            self.revision += 1
+        return number
+
+    def past_limit(self, labels: Sequence[Label]) -> set[str]:
+        """The canonical text of the labels that would not fit, if all were added in order."""
+        if len(self.labels) + len(labels) <= MAX_CLASSES:
+            return set()
+        texts = dict.fromkeys(map_distinct(canonical, labels))
+        new = [text for text in texts if text not in self._numbers]
+        return set(new[max(0, MAX_CLASSES - len(self.labels)) :])
+
+
+def too_many_classes(label: Label) -> str:
+    return (
+        f"the label {reprlib.repr(label)} would pass the limit of {MAX_CLASSES:,} classes; "
+        "is the label field really an id?"
+    )
+
+
+def as_dict_keys(labels: Sequence[Label]) -> list[Label]:
+    """Python holds `True == 1`, so beside such a number a Boolean goes by its canonical text."""
+    numbers = {label for label in labels if not isinstance(label, bool)}
+    return [
+        canonical(label) if isinstance(label, bool) and label in numbers else label
+        for label in labels
+    ]

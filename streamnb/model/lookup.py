@@ -1,0 +1,142 @@
+"""A packed row to the keys that it has in the tables."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from streamnb.model.jit import Bytes, inline, step
+from streamnb.model.packed_rows import EMPTY, MAP, NUMBER, Item, Rows, declaration, read_item
+from streamnb.model.settings import Kind
+from streamnb.model.table import FULL, MISSING, Table, find
+from streamnb.model.tables import Tables
+from streamnb.model.tokens import lower_whole, tokenise
+from streamnb.model.workspace import Workspace
+
+# A number falls in one bin for each of these many leading bits of its mantissa.
+BIN_BITS = (0, 3, 6)
+_ZERO_BIN = 0xFF << 24
+
+
+class Formula(NamedTuple):
+    """The settings that kernels need."""
+
+    robust: bool
+    word_pairs: bool
+    alpha: float
+
+
+@inline
+def _note(values: Table, work: Workspace, end: int, key: int, count: float, once: bool) -> int:
+    """Put the key among the row's `end` keys unless it is there, and return their new number."""
+    if key < 0:
+        return end if key == MISSING else FULL
+    entry = values.keys[uint64(key)]
+    place = entry["place_in_row"]
+    if place < end and work.keys[place] == key:
+        work.counts[place] += 0.0 if once else count
+        return end
+    entry["place_in_row"] = end
+    work.keys[uint64(end)] = key
+    work.counts[uint64(end)] = 1.0 if once else count
+    return end + 1
+
+
+@inline
+def _split(work: Workspace, packed: Bytes, value: Item, kind: int, robust: bool) -> int:
+    """Write the string's tokens as `tokenise` does, and return their number."""
+    start, end = value.start, value.start + value.length
+    length = -1
+    if kind == Kind.UNDECLARED.value:
+        length = lower_whole(work.characters, packed, start, end, work.text)
+    elif kind != Kind.TEXT.value:
+        length = value.length
+        for byte in range(length):
+            work.text[uint64(byte)] = packed[uint64(start + byte)]
+    if length < 0:
+        return tokenise(work.characters, packed, start, end, robust, work.text, work.token_ends)
+    work.token_ends[0], work.token_ends[1] = -1, length
+    return 1
+
+
+@step
+def _note_tokens(
+    values: Table, work: Workspace, end: int, group: int, tokens: int, how: Formula, insert: bool
+) -> int:
+    for span in range(1, 3 if how.robust and how.word_pairs else 2):
+        for token in range(tokens - span + 1):
+            start = work.token_ends[uint64(token)] + 1
+            length = work.token_ends[uint64(token + span)] - start
+            key = find(values, group, work.text, start, length, insert)
+            end = _note(values, work, end, key, 1.0, how.robust)
+            if end == FULL:
+                return FULL
+    return end
+
+
+@inline
+def _note_bins(
+    values: Table, work: Workspace, end: int, group: int, number: float, insert: bool
+) -> int:
+    """Append a key, or MISSING, for each of BIN_BITS; zero has one bin of its own.
+
+    A bin's text is four bytes, little-endian: float64_bits(x) >> (52 − b), with b on top.
+    """
+    for bits in BIN_BITS:
+        leading = np.int64(np.float64(number).view(np.uint64) >> uint64(52 - bits))
+        code = bits << 24 | leading if number != 0.0 else _ZERO_BIN
+        for byte in range(4):
+            work.text[byte] = code >> 8 * byte & 0xFF
+        work.keys[end], work.counts[end] = find(values, group, work.text, 0, 4, insert), 1.0
+        if work.keys[end] == FULL:
+            return FULL
+        end += 1
+        if number == 0.0:
+            break
+    return end
+
+
+@step
+def look_up(
+    tables: Tables, rows: Rows, row: int, work: Workspace, how: Formula, insert: bool
+) -> int:
+    """Fill the workspace with the row's parts and keys. Return the number of parts, or FULL."""
+    packed, values = rows.packed, tables.values
+    fields = read_item(packed, rows.starts[row])
+    at = fields.after
+    parts = end = 0
+    for _ in range(fields.length):
+        name = read_item(packed, at)
+        value = read_item(packed, name.after)
+        at = value.after
+        kind, origin = declaration(rows, name)
+        if value.type == EMPTY or (kind == Kind.IGNORE.value and value.type != MAP):
+            continue
+        field = find(tables.fields, 0, packed, name.start, name.length, insert)
+        if field == FULL:
+            return FULL
+
+        part = work.parts[parts]
+        part["field"], part["first"], part["is_number"] = field, end, value.type == NUMBER
+        if value.type == MAP:
+            for _ in range(value.length):
+                token = read_item(packed, at)
+                count = read_item(packed, token.after)
+                at = count.after
+                if field != MISSING and end != FULL:
+                    key = find(values, 2 * field, packed, token.start, token.length, insert)
+                    end = _note(values, work, end, key, count.number, how.robust)
+        elif field == MISSING:
+            continue
+        elif value.type == NUMBER:
+            part["number"], part["binned"] = value.number, value.number - origin
+            if how.robust:
+                end = _note_bins(values, work, end, 2 * field + 1, part["binned"], insert)
+        else:
+            tokens = _split(work, packed, value, kind, how.robust)
+            end = _note_tokens(values, work, end, 2 * field, tokens, how, insert)
+        if end == FULL:
+            return FULL
+        part["last"] = end
+        parts += field != MISSING
+    return parts
