@@ -96,7 +96,7 @@ class Reader(Protocol):
     def poll(self, timeout: float) -> list[Batch]:
         """Return what has arrived, bounded in bytes, waiting up to `timeout` seconds for any.
 
-        Raises `OffsetGone` and never jumps.
+        Raises `OffsetGone` and never jumps, not even into a topic that was made again.
         """
 
     def close(self) -> None: ...
@@ -137,7 +137,8 @@ class Log(Protocol):
 
     def describe(self, name: str) -> Topic | None: ...
 
-    def spans(self, topic: str) -> dict[Partition, Span]: ...
+    def spans(self, topic: str) -> dict[Partition, Span]:
+        """Empty if there is no such topic. Other calls that need one raise `LogError`."""
 
     def append(self, messages: Sequence[Message]) -> None:
         """Write outside any group, in order, and return once all are durable."""
@@ -149,12 +150,13 @@ class Log(Protocol):
 
     def join(self, group: str, topics: Sequence[str]) -> Member: ...
 
-    def committed(self, group: str) -> dict[Partition, int]: ...
+    def committed(self, group: str) -> dict[Partition, int]:
+        """The group's offsets. Here and to readers, a commit may show a moment after it returns."""
 
     def has_members(self, group: str) -> bool: ...
 
     def delete_group(self, group: str) -> None:
-        """Forget the group's offsets, if it has any."""
+        """Forget the group's offsets, if it has any. Refused while it has members."""
 
     def close(self) -> None:
         """Also closes the readers and members that are still open. Never raises."""

@@ -40,6 +40,9 @@ SETTINGS = {
     "transaction.state.log.num.partitions": "1",
     "group.initial.rebalance.delay.ms": "0",
     "auto.create.topics.enable": "false",
+    # Everything is allowed until a test puts an access rule on its own topic or group.
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": "true",
     # A killed broker cannot register again until its old session has run out.
     "broker.heartbeat.interval.ms": "500",
     "broker.session.timeout.ms": "4000",
@@ -153,7 +156,8 @@ class DockerBroker(Broker):
             "controller.quorum.voters": "1@localhost:9093",
         }
         self._container = DockerContainer(f"apache/kafka:{KAFKA_VERSION}")
-        self._container.with_bind_ports(9092, ("127.0.0.1", self.port))
+        # with_bind_ports takes no host address, and would listen on all of them.
+        self._container.ports["9092/tcp"] = ("127.0.0.1", self.port)
         self._container.with_env("CLUSTER_ID", _cluster_id())
         for key, value in settings.items():
             self._container.with_env("KAFKA_" + key.upper().replace(".", "_"), str(value))

@@ -1,0 +1,122 @@
+"""Writing, with or without a transaction.
+
+Two things go below KafkaProducer's public calls. Records are queued as whole batches, since
+`send` refuses a null header value or a record of nulls, and spends most of its time on a future
+for each record. And each step of a transaction is awaited here, since its own have no time limit.
+"""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.record import MemoryRecordsBuilder
+
+from streamnb.log import kafka_rules
+from streamnb.log.address import KafkaAddress
+from streamnb.log.interface import Message, Partition
+from streamnb.log.kafka_python.admin import Admin
+from streamnb.log.kafka_python.network import milliseconds, open_client
+
+Routed = Mapping[Partition, Sequence[Message]]
+
+_BATCH_BYTES = 512 << 10
+
+
+class Producer:
+    """After any error, close it: the client would carry the failed work into the next call."""
+
+    def __init__(
+        self, address: KafkaAddress, admin: Admin, transactional_id: str | None = None
+    ) -> None:
+        self._admin = admin
+        self._client = open_client(
+            KafkaProducer,
+            address,
+            transactional_id=transactional_id,
+            enable_idempotence=True,
+            transaction_timeout_ms=milliseconds(kafka_rules.TRANSACTION_TIMEOUT),
+            max_request_size=kafka_rules.BYTES_IN_FLIGHT,
+            metrics_enabled=False,
+        )
+        self._transactions = self._client._transaction_manager
+        if transactional_id is not None:
+            self._fencing = self._transactions.initialize_transactions()
+            self._client._sender.wakeup()
+
+    def await_fencing(self) -> None:
+        """Wait until earlier holders of the id are fenced, and their transactions settled."""
+        self._await(self._fencing)
+
+    def commit(self, routed: Routed, partition: Partition, offset: int, generation: Any) -> None:
+        self._client.begin_transaction()
+        self.write(routed)  # Kafka would commit even though a write had failed.
+        offsets = {TopicPartition(*partition): OffsetAndMetadata(offset, "", -1)}
+        self._await(self._transactions.send_offsets_to_transaction(offsets, generation))
+        self._await(self._transactions.begin_commit())
+
+    def write(self, routed: Routed) -> None:
+        """Return once the broker has acknowledged every message."""
+        for partition in routed:
+            self._client._sender.add_topic(partition.topic)
+            if self._transactions.is_transactional():
+                self._transactions.maybe_add_partition_to_transaction(TopicPartition(*partition))
+        in_flight: deque[tuple[ProducerBatch, int]] = deque()
+        bytes_in_flight = 0
+        for partition, messages in routed.items():
+            for records in self._pack(partition.topic, messages):
+                size = records.size_in_bytes()
+                in_flight.append((self._enqueue(TopicPartition(*partition), records), size))
+                bytes_in_flight += size
+                while bytes_in_flight > kafka_rules.BYTES_IN_FLIGHT:
+                    batch, size = in_flight.popleft()
+                    _await_batch(batch)
+                    bytes_in_flight -= size
+        for batch, _ in in_flight:
+            _await_batch(batch)
+
+    def abort(self) -> None:
+        """Try to spare readers the wait until an open transaction is fenced or times out."""
+        with suppress(Exception):
+            self._await(self._transactions.begin_abort(), kafka_rules.CLOSE_TIMEOUT)
+
+    def close(self) -> None:
+        self._client._sender.force_close()
+        self._client._closed = True  # Or closing, now and on collection, would try to flush.
+        self._client.close()
+
+    def _pack(self, topic: str, messages: Sequence[Message]) -> Iterator[MemoryRecordsBuilder]:
+        limit = min(_BATCH_BYTES, self._admin.require(topic).max_message_bytes)
+        now_ms = time.time_ns() // 1_000_000
+        records = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=limit)
+        for message in messages:
+            # An empty batch takes a record of any size.
+            while records.append(now_ms, message.key, message.value, message.headers) is None:
+                yield records
+                records = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=limit)
+        yield records
+
+    def _enqueue(self, partition: TopicPartition, records: MemoryRecordsBuilder) -> ProducerBatch:
+        batch = ProducerBatch(partition, records)
+        accumulator = self._client._accumulator
+        with accumulator._tp_lock(partition):
+            accumulator._batches[partition].append(batch)
+            accumulator._incomplete.add(batch)
+        self._client._sender.wakeup()
+        return batch
+
+    def _await(self, step: Any, seconds: float | None = None) -> None:
+        self._client._sender.wakeup()
+        if not step.wait(milliseconds(seconds or kafka_rules.ANSWER_TIMEOUT)):
+            raise TimeoutError
+
+
+def _await_batch(batch: ProducerBatch) -> None:
+    if not batch.produce_future.wait(kafka_rules.ANSWER_TIMEOUT):
+        raise TimeoutError
+    _offset, _timestamp, error_of_record = batch.produce_future.value
+    if error_of_record is not None:
+        raise error_of_record(0)
