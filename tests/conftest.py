@@ -10,6 +10,11 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    # kafka-python draws these as it loads its protocol schemas.
+    config.addinivalue_line("filterwarnings", "ignore:(read|open)_text is deprecated")
+
+
 def _broker_or_skip():
     try:
         return start_broker()

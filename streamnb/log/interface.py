@@ -96,7 +96,8 @@ class Reader(Protocol):
     def poll(self, timeout: float) -> list[Batch]:
         """Return what has arrived, bounded in bytes, waiting up to `timeout` seconds for any.
 
-        Raises `OffsetGone` and never jumps, not even into a topic that was made again.
+        Raises `OffsetGone` and never jumps. It raises the same once it finds that a topic was
+        deleted or made again, which on Kafka can take two seconds.
         """
 
     def close(self) -> None: ...

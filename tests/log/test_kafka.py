@@ -1,0 +1,259 @@
+"""What only Kafka has: transactions that stay open, rebalances, topic settings and rights."""
+
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+
+from streamnb.log import Interrupted, LogError, Message, Partition, connect, kafka_rules
+from streamnb.log.rules import POLL_BYTES
+from tests.log.helpers import (
+    keep_polling,
+    next_assignment,
+    numbered,
+    poll_until,
+    read_all,
+    records_until,
+    share_out,
+    values,
+)
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture
+def address(kafka):
+    return kafka.address
+
+
+@pytest.fixture
+def admin(kafka):
+    with KafkaAdminClient(bootstrap_servers=f"127.0.0.1:{kafka.port}") as admin:
+        yield admin
+
+
+@pytest.fixture
+def leave_open(kafka):
+    """Write a record in a transaction, and return the producer without ending it."""
+    producers = []
+
+    def leave_open(transactional_id, topic, value):
+        producer = KafkaProducer(
+            bootstrap_servers=f"127.0.0.1:{kafka.port}", transactional_id=transactional_id
+        )
+        producers.append(producer)
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(topic, value).get(30)
+        return producer
+
+    yield leave_open
+    for producer in producers:
+        producer.close(timeout=1)
+
+
+@pytest.fixture
+def make_topic(admin, log, name):
+    def make_topic(settings):
+        admin.create_topics({name: {"num_partitions": 1, "configs": settings}})
+        log.create_topic(name, 1)
+        return name
+
+    return make_topic
+
+
+def test_open_and_aborted_transactions_are_invisible(log, leave_open, name, topic):
+    partition = Partition(topic, 0)
+    producer = leave_open(name, topic, b"aborted")
+    log.append([Message(topic, b"plain")])
+    reader = log.read({partition: 0})
+    assert log.spans(topic)[partition].end == 2
+    assert reader.poll(0.2) == []
+    producer.abort_transaction()
+    assert values(records_until(reader, 3)) == [b"plain"]
+
+
+def test_passing_only_markers_gives_an_empty_batch(log, leave_open, name, topic):
+    leave_open(name, topic, b"aborted").abort_transaction()
+    (batch,) = log.read({Partition(topic, 0): 0}).poll(3600)
+    assert (batch.records, batch.end) == ([], 2)
+
+
+def test_an_assignment_settles_what_the_last_owner_began(log, leave_open, name, topic, output):
+    old_owner = leave_open(kafka_rules.transactional_id(name, Partition(topic, 0)), output, b"half")
+    next_assignment(log.join(name, [topic]))
+    assert read_all(log, output) == []
+    with pytest.raises(Exception, match="Fenced"):
+        old_owner.commit_transaction()
+
+
+def test_an_expelled_member_cannot_commit(log, name, topic, output):
+    """Nobody has fenced its producer, and its consumer now reports generation -1."""
+    member = log.join(name, [topic])
+    next_assignment(member)
+    log.remove_member(name, member._membership.member_id)
+    wait_for(lambda: member._fetching.consumer.group_metadata().generation_id == -1)
+    with pytest.raises(Interrupted, match="fenced"):
+        member.commit(Partition(topic, 0), 1, [Message(output, b"zombie")])
+    assert read_all(log, output) == []
+    assert log.committed(name) == {}
+
+
+ZOMBIE = """
+import sys
+from streamnb.log import Assignment, Interrupted, Message, Partition, connect, kafka_rules
+address, group, topic, output = sys.argv[1:]
+kafka_rules.SESSION_TIMEOUT = 6
+member = connect(address).join(group, [topic])
+while not isinstance(member.poll(0.1), Assignment):
+    pass
+member.commit(Partition(topic, 0), 0, [Message(output, b"before")])
+print("ready", flush=True)
+input()
+try:
+    member.commit(Partition(topic, 0), 9, [Message(output, b"zombie")])
+except Interrupted:
+    print("interrupted")
+"""
+
+
+def test_a_frozen_owner_is_replaced_and_fenced(log, address, name, topic, output):
+    partition = Partition(topic, 0)
+    command = [sys.executable, "-c", ZOMBIE, address, name, topic, output]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as zombie:
+        try:
+            assert zombie.stdout.readline() == "ready\n"
+            zombie.send_signal(signal.SIGSTOP)
+            member = log.join(name, [topic])
+            assert next_assignment(member) == {partition: 0}
+            zombie.send_signal(signal.SIGCONT)
+            assert zombie.communicate("\n") == ("interrupted\n", "")
+        finally:
+            zombie.kill()
+    member.commit(partition, 0, [Message(output, b"after")])
+    assert values(read_all(log, output)) == [b"before", b"after"]
+
+
+def test_members_share_the_partitions(log, name):
+    log.create_topic(name, 4)
+    members = [log.join(name, [name]), log.join(name, [name])]
+    owned = share_out(members, list(log.spans(name)))
+    assert [len(each) for each in owned] == [2, 2]
+
+
+def test_a_join_finishes_though_it_outlasts_every_poll(log, name, topic):
+    """KafkaConsumer.poll would lose the first join, and never finish the second."""
+    member = log.join(name, [topic])
+    assert len(next_assignment(member, timeout=0)) == 1
+    log.grow_topic(topic, 2)
+    assert len(next_assignment(member, timeout=0)) == 2
+
+
+def test_a_member_leaves_at_once_in_the_middle_of_a_join(log, admin, name, topic):
+    def members():
+        return len(admin.describe_groups([name])[name]["members"])
+
+    next_assignment(log.join(name, [topic]))  # It polls no more, so the rebalance cannot end.
+    second = log.join(name, [topic])
+    second.poll(0)
+    wait_for(lambda: members() == 2)
+    second.close()
+    assert members() == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "expiry"),
+    [
+        ({}, "retention.ms=604800000"),
+        ({"cleanup.policy": "compact"}, "cleanup.policy=compact"),
+        ({"retention.ms": "-1", "retention.bytes": "5000"}, "retention.bytes=5000"),
+    ],
+)
+def test_expiry_names_the_settings_in_force(log, make_topic, settings, expiry):
+    assert log.describe(make_topic(settings)).expiry == expiry
+
+
+def test_a_record_larger_than_a_fetch_is_read(log, make_topic):
+    topic = make_topic({"max.message.bytes": str(3 * POLL_BYTES)})
+    large = bytes(log.describe(topic).max_message_bytes)
+    log.append([Message(topic, b"a"), Message(topic, large), Message(topic, b"b")])
+    assert values(read_all(log, topic)) == [b"a", large, b"b"]
+
+
+def test_batches_keep_to_a_small_limit(log, make_topic):
+    topic = make_topic({"max.message.bytes": "2000"})
+    log.append(numbered(topic, 2000))
+    assert values(read_all(log, topic)) == values(numbered(topic, 2000))
+
+
+def test_what_a_compacted_topic_refuses_is_not_worth_retrying(log, make_topic):
+    topic = make_topic({"cleanup.policy": "compact"})
+    for call in (lambda: log.append(numbered(topic, 2)), lambda: log.trim(Partition(topic, 0), 0)):
+        with pytest.raises(LogError) as caught:
+            call()
+        assert not isinstance(caught.value, Interrupted)
+
+
+@pytest.fixture
+def deny(admin):
+    def deny(operation, kind, name):
+        resource = ResourcePattern(kind, name)
+        rules = [
+            ACL("User:*", "*", operation, ACLPermissionType.DENY, resource),
+            ACL("User:*", "*", ACLOperation.ALL, ACLPermissionType.ALLOW, resource),
+        ]
+        admin.create_acls(rules)
+        wait_for(lambda: admin.describe_acls(rules[1])[0])
+
+    return deny
+
+
+@pytest.mark.parametrize(
+    ("operation", "kind", "suffix"),
+    [
+        (ACLOperation.DESCRIBE, ResourceType.TOPIC, ".in"),
+        (ACLOperation.READ, ResourceType.TOPIC, ".in"),
+        (ACLOperation.WRITE, ResourceType.TOPIC, ".out"),
+        (ACLOperation.READ, ResourceType.GROUP, ""),
+        (ACLOperation.WRITE, ResourceType.TRANSACTIONAL_ID, ":{topic}:0"),
+    ],
+)
+def test_a_missing_right_is_a_refusal(log, deny, name, topic, output, operation, kind, suffix):
+    log.append(numbered(topic, 1))
+    deny(operation, kind, name + suffix.format(topic=topic))
+
+    def work():
+        member = log.join(name, [topic])
+        next_assignment(member)
+        poll_until(member, 1)
+        member.commit(Partition(topic, 0), 1, [Message(output, b"")])
+
+    with pytest.raises(LogError, match="Authorization") as caught:
+        work()
+    assert not isinstance(caught.value, Interrupted)
+
+
+def test_a_reader_without_the_right_is_refused(log, deny, topic):
+    deny(ACLOperation.READ, ResourceType.TOPIC, topic)
+    with pytest.raises(LogError, match="Authorization"):
+        keep_polling(log.read({Partition(topic, 0): 0}))
+
+
+def test_settings_that_may_not_be_seen_do_not_pass_for_no_expiry(log, deny, name):
+    log.create_topic(name, 1, keep_forever=True)
+    deny(ACLOperation.DESCRIBE_CONFIGS, ResourceType.TOPIC, name)
+    assert "DescribeConfigs" in log.describe(name).expiry
+
+
+def test_closing_leaves_no_threads(address, name, topic):
+    before = set(threading.enumerate())
+    with closing(connect(address)) as log:
+        log.append(numbered(topic, 1))
+        log.read({Partition(topic, 0): 0}).poll(0)
+        next_assignment(log.join(name, [topic]))
+    wait_for(lambda: set(threading.enumerate()) <= before)

@@ -1,0 +1,101 @@
+"""A broker that is not there, or goes away."""
+
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from streamnb.log import Interrupted, Message, Partition, connect, kafka_rules
+from tests.log.helpers import (
+    keep_polling,
+    next_assignment,
+    numbered,
+    read_all,
+    records_until,
+    values,
+)
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture(params=["refuses", "never answers"])
+def dead_address(request):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if request.param == "never answers":
+            port.listen()
+        yield f"kafka://127.0.0.1:{port.getsockname()[1]}"
+
+
+def test_an_unreachable_broker_is_named_and_leaves_no_threads(monkeypatch, dead_address):
+    monkeypatch.setattr(kafka_rules, "CONNECT_TIMEOUT", 0.3)
+    before = set(threading.enumerate())
+    with pytest.raises(Interrupted, match=f"{dead_address}: the broker does not answer"):
+        connect(dead_address)
+    wait_for(lambda: set(threading.enumerate()) <= before)
+
+
+CONNECT = """
+import logging, sys
+from streamnb.log import Interrupted, connect, kafka_rules
+logging.basicConfig()
+kafka_rules.CONNECT_TIMEOUT = 0.3
+try:
+    connect(sys.argv[1])
+except Interrupted:
+    print("interrupted")
+"""
+
+
+def test_the_client_keeps_quiet(dead_address):
+    done = subprocess.run([sys.executable, "-c", CONNECT, dead_address], capture_output=True)
+    assert (done.stdout, done.stderr) == (b"interrupted\n", b"")
+
+
+def test_a_killed_broker(monkeypatch, open_log, own_kafka):
+    """One story, since each start of a broker takes seconds."""
+    partition = Partition("in", 0)
+    patient = open_log(own_kafka.address)
+    for topic in ("in", "out"):
+        patient.create_topic(topic, 1)
+    patient.append(numbered("in", 3))
+    patient_member = patient.join("patient", ["in"])
+    next_assignment(patient_member)
+
+    log = open_log(own_kafka.address)
+    member = log.join("group", ["in"])
+    next_assignment(member)
+    member.commit(partition, 1, [Message("out", b"before")])
+    log.append([Message("in", b"3")])
+    with monkeypatch.context() as patch:
+        patch.setattr(kafka_rules, "ANSWER_TIMEOUT", 1.0)
+        patch.setattr(kafka_rules, "CLOSE_TIMEOUT", 0.3)
+        reader = log.read({partition: 0})
+        own_kafka.kill()
+
+        calls = [
+            lambda: member.commit(partition, 2, []),
+            lambda: log.append([Message("in", b"lost")]),
+            lambda: log.spans("in"),
+            lambda: log.committed("group"),
+            lambda: keep_polling(reader),
+        ]
+        with ThreadPoolExecutor(len(calls)) as pool:
+            for outcome in [pool.submit(call) for call in calls]:
+                with pytest.raises(Interrupted, match=own_kafka.address):
+                    outcome.result()
+        log.close()
+
+    # Unmended, kafka-python drops a transactional request that is made while the broker is down.
+    monkeypatch.setattr(kafka_rules, "ANSWER_TIMEOUT", 60.0)
+    with ThreadPoolExecutor(1) as pool:
+        commit = pool.submit(patient_member.commit, partition, 3, [])
+        own_kafka.start()
+        commit.result()
+    wait_for(lambda: patient.committed("patient") == {partition: 3})
+
+    assert values(read_all(patient, "out")) == [b"before"]
+    assert values(records_until(patient.read({partition: 0}), 4)) == [b"0", b"1", b"2", b"3"]
+    assert patient.committed("group") == {partition: 1}
