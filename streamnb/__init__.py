@@ -6,12 +6,25 @@ from typing import TYPE_CHECKING, Any
 from streamnb.errors import InputError, ModelFormatError, SettingsError, StreamnbError
 
 if TYPE_CHECKING:
+    from streamnb.cli.scripts import run_learner, run_scorer
     from streamnb.model.classifier import NaiveBayes
 
-__all__ = ["InputError", "ModelFormatError", "NaiveBayes", "SettingsError", "StreamnbError"]
+__all__ = [
+    "InputError",
+    "ModelFormatError",
+    "NaiveBayes",
+    "SettingsError",
+    "StreamnbError",
+    "run_learner",
+    "run_scorer",
+]
 
 # Imported on first use, so that commands which need no model do not wait for Numba.
-_HOMES = {"NaiveBayes": "streamnb.model.classifier"}
+_HOMES = {
+    "NaiveBayes": "streamnb.model.classifier",
+    "run_learner": "streamnb.cli.scripts",
+    "run_scorer": "streamnb.cli.scripts",
+}
 
 
 def __getattr__(name: str) -> Any:

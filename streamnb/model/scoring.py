@@ -2,12 +2,22 @@
 
 import math
 
+import numpy as np
+
 from streamnb.model.evidence import robust_number, robust_tokens, textbook_number, textbook_tokens
 from streamnb.model.jit import Floats, Ints, inline, kernel, step
 from streamnb.model.lookup import Formula, look_up
 from streamnb.model.packed_rows import Rows
 from streamnb.model.tables import Tables
-from streamnb.model.workspace import EVIDENCE, LOG_PRIOR, PRIOR, PROBABILITY, SCORE, Workspace
+from streamnb.model.workspace import (
+    EVIDENCE,
+    LOG_PRIOR,
+    PRIOR,
+    PROBABILITY,
+    SCORE,
+    Workspace,
+    workspace_for,
+)
 
 # The entries of a tuning array: the log of the sharpness, and AdaGrad's sum of squared gradients.
 BETA, SQUARED_GRADIENTS = range(2)
@@ -27,6 +37,20 @@ def set_priors(class_weights: Floats, work: Workspace, robust: bool) -> int:
             prior = (weight + 1.0 / live) / (total + 1.0) if robust else weight / total
         work.per_class[PRIOR, label], work.per_class[LOG_PRIOR, label] = prior, math.log(prior)
     return live
+
+
+def priors(class_weights: Floats, robust: bool) -> Floats:
+    work = workspace_for(0, len(class_weights))
+    out = np.empty_like(class_weights)
+    _copy_priors(class_weights, work, robust, out)
+    return out
+
+
+@kernel
+def _copy_priors(class_weights: Floats, work: Workspace, robust: bool, out: Floats) -> None:
+    set_priors(class_weights, work, robust)
+    for label in range(len(out)):
+        out[label] = work.per_class[PRIOR, label]
 
 
 @step

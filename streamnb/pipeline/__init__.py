@@ -1,0 +1,1 @@
+"""The one loop, the model topic, and the services that run on them."""

@@ -1,0 +1,1 @@
+"""Users' bytes and files to rows, and predictions to bytes."""

@@ -1,0 +1,17 @@
+"""A scorer that takes the options of `streamnb score`. Copy it to add your own preprocessing.
+
+python consumers/scorer.py --broker kafka://localhost:9092
+"""
+
+from typing import Any
+
+import streamnb
+
+
+def preprocess(record: dict[str, Any]) -> dict[str, Any] | None:
+    """Change or add fields here, as the learner does. Return None to skip the record."""
+    return record
+
+
+if __name__ == "__main__":
+    streamnb.run_scorer(preprocess)

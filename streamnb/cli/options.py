@@ -1,0 +1,135 @@
+"""The options that commands share. Each also comes from STREAMNB_* or streamnb.toml."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+from streamnb.errors import SettingsError
+from streamnb.log import CLIENTS
+from streamnb.model.settings import KINDS, MODES, Roles, Settings
+from streamnb.pipeline.stream import TOPICS, Stream
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Params = Mapping[str, Any]
+
+
+def option(flag: str, help: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
+    variable = "STREAMNB_" + flag.split("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, help=help, **settings)
+
+
+def row(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for add in reversed(options):
+            command = add(command)
+        return command
+
+    return decorate
+
+
+stream_options = row(
+    option(
+        "--broker",
+        "sqlite:///FILE for the embedded log, or kafka://HOST:PORT.",
+        default="sqlite:///streamnb.db",
+        show_default=True,
+        metavar="ADDRESS",
+    ),
+    option("--name", "The prefix of topics and groups.", default="streamnb", show_default=True),
+    option(
+        "--partitions",
+        "Partitions of the topics that are created.",
+        type=click.IntRange(1, 10_000),
+        default=1,
+        metavar="N",
+    ),
+    option("--client", "The Kafka library.", type=click.Choice(CLIENTS)),
+    *(
+        option(f"--{role}-topic", f"A topic to use in place of NAME.{role}.", metavar="TOPIC")
+        for role in TOPICS
+    ),
+)
+until_idle_option = option("--until-idle", "Exit once caught up.", is_flag=True)
+health_option = option(
+    "--health-port", "Serve /healthz on loopback.", type=click.IntRange(1, 65535), metavar="PORT"
+)
+id_option = option("--id", "The field that names a record.  [default: id]", metavar="FIELD")
+label_option = option("--label", "The field to predict.  [default: label]", metavar="FIELD")
+role_options = row(
+    label_option, id_option, option("--weight", "A field that weights examples.", metavar="FIELD")
+)
+feature_option = option(
+    "--feature",
+    f"The kind of the fields that match: {', '.join(KINDS)}. May be repeated.",
+    multiple=True,
+    metavar="GLOB=KIND",
+)
+model_options = row(
+    option("--mode", "The formulas.  [default: robust]", type=click.Choice(MODES)),
+    option("--alpha", "Smoothing in textbook mode.  [default: 1]", type=float),
+    feature_option,
+    option(
+        "--word-pairs/--no-word-pairs",
+        "Count adjacent pairs of tokens in robust mode.  [default: on]",
+        default=None,
+    ),
+    option(
+        "--origin",
+        "A typical value of a number that lies far from zero. May be repeated.",
+        multiple=True,
+        metavar="FIELD=VALUE",
+    ),
+    role_options,
+)
+file_options = row(
+    option("--encoding", "The file's text encoding.  [default: UTF-8]", default="utf-8-sig"),
+    option("--columns", "The columns of a CSV file that has no header.", metavar="A,B"),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def stream_from(params: Params) -> Stream:
+    given = {role: params[f"{role}_topic".replace("-", "_")] for role in TOPICS}
+    existing = {role: topic for role, topic in given.items() if topic}
+    stream = Stream(
+        params["broker"], params["name"], params["partitions"], params["client"], existing
+    )
+    for role in TOPICS:
+        # Examples may be scored too, but a service must never write where anything is read.
+        others = [o for o in TOPICS if o != role and stream.topic(o) == stream.topic(role)]
+        if others and {role, *others} != {"examples", "events"}:
+            raise SettingsError(
+                f"{stream.topic(role)} cannot be both the {role} topic and the {others[-1]} topic."
+            )
+    return stream
+
+
+def given_settings(params: Params) -> dict[str, Any]:
+    """The settings that the user gave, checked. The others are left out."""
+    given: dict[str, Any] = {name: params.get(name) for name in ("mode", "alpha", "word_pairs")}
+    given["features"] = _pairs("--feature", params.get("feature", ()), str.lower) or None
+    given["origins"] = _pairs("--origin", params.get("origin", ()), float) or None
+    given = {name: value for name, value in given.items() if value is not None}
+    Settings(**given)
+    return given
+
+
+def given_roles(params: Params) -> dict[str, Any]:
+    given = {name: params[name] for name in ("label", "id", "weight") if params.get(name)}
+    Roles(**given)
+    return given
+
+
+def _pairs(flag: str, texts: tuple[str, ...], convert: Callable[[str], Any]) -> dict[str, Any]:
+    pairs = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        try:
+            pairs[name] = convert(value)
+        except ValueError:
+            name = ""
+        if not name:
+            example = "zip=category" if flag == "--feature" else "kelvin=290"
+            raise SettingsError(f"Cannot read {flag} {text!r}. Write it as in {flag} {example}.")
+    return pairs

@@ -1,0 +1,154 @@
+"""demo, up, learn and score: the commands that run services."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamnb.cli import options
+from streamnb.cli.options import Params, given_roles, given_settings, stream_from
+from streamnb.cli.supervisor import Supervisor, is_supervised, stop_with_parent
+
+if TYPE_CHECKING:
+    from streamnb.pipeline.loop import MakeService
+
+logger = logging.getLogger(__name__)
+
+
+@click.command()
+@options.until_idle_option
+@options.model_options
+@options.stream_options
+@options.health_option
+@click.pass_obj
+def learn(preprocess: Any, /, **params: Any) -> None:
+    """Count labelled examples into the model. Run more copies to scale."""
+    from streamnb.pipeline.learner import Learner, LearnerOptions
+
+    chosen = LearnerOptions(given_settings(params), given_roles(params), preprocess)
+    _run_worker(partial(Learner, chosen), params, "learnt")
+
+
+@click.command()
+@options.until_idle_option
+@options.label_option
+@options.id_option
+@options.stream_options
+@options.health_option
+@click.pass_obj
+def score(preprocess: Any, /, **params: Any) -> None:
+    """Write a prediction for each event, from the latest model. Run more copies to scale."""
+    from streamnb.pipeline.scorer import Scorer, ScorerOptions
+
+    _run_worker(partial(Scorer, ScorerOptions(given_roles(params), preprocess)), params, "scored")
+
+
+@click.command()
+@options.until_idle_option
+@options.model_options
+@options.stream_options
+def up(**params: Any) -> None:
+    """Run a learner and a scorer on this machine, and restart either if it dies."""
+    commands = _prepare_services(params)
+    signals: list[None] = []
+    _on_stop_signals(lambda: signals.append(None))
+    # A run that ends scores its events with all of its examples.
+    for stage in [[command] for command in commands] if params["until_idle"] else [commands]:
+        with Supervisor(stage, ends_by_itself=params["until_idle"]) as supervisor:
+            while not signals and supervisor.tend():
+                time.sleep(0.1)
+        if signals:
+            return
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--until-idle", is_flag=True, help="Replay at full speed.")
+@options.model_options
+@options.file_options
+@options.stream_options
+@click.pass_context
+def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
+    """Replay real data, or your FILE, through a learner and a scorer.
+
+    Each row is scored before its label is learnt. Unless --broker is given, the log is a
+    temporary one. STREAMNB_* variables and streamnb.toml are not read.
+    """
+    import secrets
+    from tempfile import TemporaryDirectory
+
+    from streamnb.cli.demo import Replay
+
+    def is_default(name: str) -> bool:
+        return ctx.get_parameter_source(name) is click.core.ParameterSource.DEFAULT
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with TemporaryDirectory(prefix="streamnb-demo-") as folder:
+        if is_default("broker"):
+            params["broker"] = f"sqlite:///{folder}/log.db"
+        if is_default("name"):
+            params["name"] = f"demo-{secrets.token_hex(3)}"
+        replay = Replay(file, params, folder)
+        with Supervisor(_prepare_services(params | {"until_idle": False})) as supervisor:
+            accuracy = replay.run(supervisor.tend)
+    click.echo(f"accuracy {accuracy:.4f}")
+
+
+def _prepare_services(params: Params) -> list[list[str]]:
+    """Fail early on bad options, compile once for all, and return the children's arguments."""
+    from streamnb.model.warm_up import warm_up
+
+    given_settings(params), given_roles(params)
+    stream = stream_from(params)
+    with closing(stream.connect()) as log:
+        for role in "examples", "events", "predictions":
+            stream.ensure_topic(log, role)
+    warm_up()
+    return [_arguments(command, params) for command in (learn, score)]
+
+
+def _arguments(command: click.Command, params: Params) -> list[str]:
+    arguments = [str(command.name)]
+    for option in command.params:
+        value = params.get(option.name or "")
+        if isinstance(value, bool):
+            arguments += option.opts[:1] if value else option.secondary_opts[:1]
+        elif value is not None:
+            values = value if option.multiple else [value]
+            arguments += [f"{option.opts[0]}={each}" for each in values]
+    return arguments
+
+
+def _run_worker(make_service: "MakeService", params: Params, done: str) -> None:
+    from streamnb.model.warm_up import warm_up
+    from streamnb.pipeline.health import serve_health
+    from streamnb.pipeline.loop import Worker
+
+    stream = stream_from(params)
+    worker = Worker(stream, make_service, params["until_idle"])
+    _on_stop_signals(worker.stop)
+    if is_supervised():
+        stop_with_parent(worker.stop)
+    if params["health_port"]:
+        serve_health(worker, params["health_port"])
+    # A wrong address should not have to wait for the compiler.
+    stream.connect().close()
+    warm_up()
+    worker.run()
+    tally = worker.tally
+    logger.info(
+        f"Stopped: {tally.used:,} {done}, {tally.refused:,} refused, {tally.skipped:,} skipped."
+    )
+
+
+def _on_stop_signals(stop: Callable[[], None]) -> None:
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: stop())
+
+
+COMMANDS = [demo, up, learn, score]

@@ -1,0 +1,100 @@
+"""Services as child processes that are restarted when they die, and never outlive their parent."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from streamnb.errors import StreamnbError
+
+logger = logging.getLogger(__name__)
+
+EXIT_REFUSED = 2  # The user has something to put right, so a restart would not help.
+EXIT_TEMPORARY = 75  # The broker could not be reached.
+
+_MARK = "_STREAMNB_SUPERVISED"
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 30.0
+_GRACE_SECONDS = 30.0
+
+
+def is_supervised() -> bool:
+    """A supervised process gets all its settings as arguments."""
+    return _MARK in os.environ
+
+
+def stop_with_parent(stop: Callable[[], None]) -> None:
+    """The parent holds this process's standard input, which closes however the parent ends."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        stop()
+        time.sleep(_GRACE_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class _Child:
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self.arguments = arguments
+        self.pause = _FIRST_PAUSE_SECONDS
+        self.restart_at: float | None = None
+        self.start()
+
+    def start(self) -> None:
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAMNB_")}
+        self.process = subprocess.Popen(
+            # -P: a folder named streamnb beside the user must not stand in for the package.
+            [sys.executable, "-P", "-m", "streamnb", *self.arguments],
+            stdin=subprocess.PIPE,
+            env=environment | {_MARK: "1"},
+        )
+        self.started_at, self.restart_at = time.monotonic(), None
+
+    def release(self) -> None:
+        if self.process.stdin:
+            self.process.stdin.close()
+
+
+class Supervisor:
+    def __init__(self, commands: Sequence[Sequence[str]], ends_by_itself: bool = False) -> None:
+        self._children = [_Child(arguments) for arguments in commands]
+        self._ends_by_itself = ends_by_itself
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for child in self._children:
+            child.release()
+        for child in self._children:
+            try:
+                child.process.wait(_GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                child.process.kill()
+                child.process.wait()
+
+    def tend(self) -> bool:
+        """Restart the children that are due. Returns whether any still has work to do."""
+        for child in list(self._children):
+            status, name = child.process.poll(), child.arguments[0]
+            if status is None:
+                continue
+            child.release()
+            if status == 0 and self._ends_by_itself:
+                self._children.remove(child)
+            elif status == EXIT_REFUSED or (status > 0 and self._ends_by_itself):
+                raise StreamnbError(f"streamnb {name} stopped, for the reason above.")
+            elif child.restart_at is None:
+                if time.monotonic() - child.started_at > 2 * _LONGEST_PAUSE_SECONDS:
+                    child.pause = _FIRST_PAUSE_SECONDS
+                logger.warning("%s ended (%d); restarting in %g s.", name, status, child.pause)
+                child.restart_at = time.monotonic() + child.pause
+                child.pause = min(2 * child.pause, _LONGEST_PAUSE_SECONDS)
+            elif time.monotonic() >= child.restart_at:
+                child.start()
+        return bool(self._children)

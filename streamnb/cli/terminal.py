@@ -1,0 +1,47 @@
+"""Text for people to read."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.cells import cell_len
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that none can steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: str, width: int = 40) -> str:
+    return printable(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def table(rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+    """Indented columns. Those after the first `text_columns` are aligned to the right."""
+    cells = [[shortened(cell, 60) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [c + gaps[n] if n < text_columns else gaps[n] + c for n, c in enumerate(row)]
+        lines.append(("  " + "  ".join(padded)).rstrip())
+    return "\n".join(lines)
+
+
+def amount(count: float) -> str:
+    return f"{count:,.0f}" if float(count).is_integer() else f"{count:,.2f}"
+
+
+@contextmanager
+def file_progress(path: str, doing: str) -> Iterator[Callable[[int], None] | None]:
+    """A progress bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty() or not Path(path).is_file():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(doing, total=Path(path).stat().st_size)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,15 @@
+"""Compiling or loading every kernel ahead of need."""
+
+import numpy as np
+
+from streamnb.model.settings import Settings
+from streamnb.model.state import ModelState
+
+
+def warm_up() -> None:
+    """A service does this before it joins its group, where a long pause would hold others up."""
+    model = ModelState(Settings({"text": "text"}))
+    # Enough tokens to make the table grow.
+    rows = model.checker.check([{"text": " ".join(map(str, range(100)))}])
+    model.learn(rows, ["label"], np.ones(1))
+    ModelState.restore(model.stored()).probabilities(rows)

@@ -1,0 +1,82 @@
+"""The records of the model topic. Each delta or snapshot is a container, cut into pieces."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamnb.errors import ModelFormatError
+from streamnb.log import Message, Partition, Record
+
+DELTA = "delta"  # What one batch added. Sequence numbers count them from 1.
+SNAPSHOT = "snapshot"  # The sum of the deltas up to its sequence number.
+
+PIECE_BYTES = 512 * 1024
+
+
+class Piece(msgspec.Struct, frozen=True):
+    """The key of a record."""
+
+    kind: str
+    sequence: int
+    index: int
+    count: int
+
+
+class Entry(NamedTuple):
+    kind: str
+    sequence: int
+    data: bytes
+
+
+_decode_piece = msgspec.json.Decoder(Piece).decode
+
+
+def cut(entry: Entry, partition: Partition, max_message_bytes: int) -> list[Message]:
+    size = min(PIECE_BYTES, max_message_bytes - 128)
+    starts = range(0, len(entry.data), size)
+    return [
+        Message(
+            partition.topic,
+            entry.data[start : start + size],
+            msgspec.json.encode(Piece(entry.kind, entry.sequence, index, len(starts))),
+            partition=partition.number,
+        )
+        for index, start in enumerate(starts)
+    ]
+
+
+def piece_of(record: Record, where: str) -> Piece:
+    try:
+        piece = _decode_piece(record.key or b"")
+    except (ValueError, RecursionError):
+        raise ModelFormatError(
+            f"{where} has a record at offset {record.offset} that is not part of a streamnb model. "
+            "Give streamnb a topic of its own with --model-topic, or start over: streamnb reset."
+        ) from None
+    if piece.kind not in (DELTA, SNAPSHOT):
+        raise ModelFormatError(
+            f"{where} holds a {piece.kind!r}, which this release does not know. Upgrade streamnb."
+        )
+    return piece
+
+
+class Assembler:
+    """Puts the pieces of one partition together again."""
+
+    def __init__(self) -> None:
+        self._expected: Piece | None = None
+        self._parts: list[bytes] = []
+
+    def add(self, piece: Piece, value: bytes) -> Entry | None:
+        """The entry that this piece completes, if all the pieces before it came in order."""
+        if piece.index == 0:
+            self._parts = []
+        elif piece != self._expected:
+            return None
+        self._parts.append(value)
+        self._expected = msgspec.structs.replace(piece, index=piece.index + 1)
+        if piece.index + 1 < piece.count:
+            return None
+        entry = Entry(piece.kind, piece.sequence, b"".join(self._parts))
+        self._expected, self._parts = None, []
+        return entry

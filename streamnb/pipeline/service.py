@@ -1,0 +1,96 @@
+"""What the learner and the scorer have in common, and what the loop asks of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from streamnb.errors import SettingsError
+from streamnb.log import Assignment, Batch, Log, Message, Partition, Topic
+from streamnb.pipeline.dead_letters import DeadLetters
+from streamnb.pipeline.follower import Follower
+from streamnb.pipeline.stream import SERVICES, Stream
+
+
+@dataclass
+class Tally:
+    """What became of records."""
+
+    used: int = 0
+    refused: int = 0
+    skipped: int = 0
+
+    def add(self, other: "Tally") -> None:
+        self.used += other.used
+        self.refused += other.refused
+        self.skipped += other.skipped
+
+
+@dataclass
+class Outcome:
+    messages: list[Message]
+    tally: Tally
+    after_commit: Callable[[], None] = lambda: None
+
+
+class Service(ABC):
+    """A service lives as long as its connection. After any error the loop makes a new one."""
+
+    name: ClassVar[str]
+    keeps_shards: ClassVar[bool] = False
+
+    def __init__(self, stream: Stream, log: Log, while_waiting: Callable[[], None]) -> None:
+        self.stream, self.log = stream, log
+        self.group, self.input = stream.group(self.name), stream.topic(SERVICES[self.name])
+        self.input_topic = stream.ensure_topic(log, SERVICES[self.name])
+        self.model_topic = stream.ensure_topic(log, "model")
+        self._check_retention(self.model_topic)
+        self.dead_letters = DeadLetters(
+            self.name,
+            stream.topic("dead-letters"),
+            stream.ensure_topic(log, "dead-letters").max_message_bytes,
+        )
+        self.follower = Follower(
+            log,
+            stream.topic("model"),
+            self.model_topic,
+            keep_shards=self.keeps_shards,
+            while_waiting=while_waiting,
+        )
+
+    @abstractmethod
+    def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
+        """Get ready for these partitions, and return where to resume each; None is its start."""
+
+    @abstractmethod
+    def process(self, batch: Batch) -> Outcome:
+        """What to commit with the batch's offset. Memory may change ahead of the commit."""
+
+    def split(self, batch: Batch) -> Iterable[Batch]:
+        """Cut a batch whose output would be too much for one transaction."""
+        return [batch]
+
+    def check_topics(self) -> None:
+        """Called every few seconds."""
+        self._same_topic(self.input, self.input_topic)
+        model_topic = self._same_topic(self.stream.topic("model"), self.model_topic)
+        self._check_retention(model_topic)
+        if self.follower.shards:
+            self.follower.notice_partitions(model_topic.partitions)
+
+    def _same_topic(self, name: str, at_start: Topic) -> Topic:
+        now = self.log.describe(name)
+        if now is None or now.id != at_start.id:
+            raise SettingsError(
+                f"Topic {name} was deleted{' and made again' if now else ''} while the "
+                f"{self.name} ran. To start over, stop all workers and run streamnb reset."
+            )
+        return now
+
+    def _check_retention(self, model_topic: Topic) -> None:
+        if model_topic.expiry:
+            raise SettingsError(
+                f"Topic {self.stream.topic('model')} has {model_topic.expiry}, which would delete "
+                "parts of the model. Set cleanup.policy=delete, retention.ms=-1 and "
+                "retention.bytes=-1 on it."
+            )

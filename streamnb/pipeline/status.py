@@ -1,0 +1,51 @@
+"""The live model and the lag, read without changing anything."""
+
+from msgspec import Struct
+
+from streamnb.log import Log
+from streamnb.model.labels import canonical
+from streamnb.pipeline.follower import Follower
+from streamnb.pipeline.stream import SERVICES, Stream
+
+
+class Status(Struct):
+    name: str
+    lag: dict[str, int]  # For each service, the offsets of its input that it has yet to commit.
+    id: str | None = None
+    version: int = 0
+    mode: str | None = None
+    examples: int = 0
+    keys: int = 0
+    classes: dict[str, float] = {}
+
+
+def read_live_model(log: Log, stream: Stream) -> Follower | None:
+    """All that is committed now, without waiting long for a transaction that is still open."""
+    topic = stream.topic("model")
+    if (description := log.describe(topic)) is None:
+        return None
+    follower = Follower(log, topic, description)
+    follower.catch_up(written_here=())
+    return follower
+
+
+def read_status(log: Log, stream: Stream) -> Status:
+    status = Status(stream.name, {service: _lag(log, stream, service) for service in SERVICES})
+    follower = read_live_model(log, stream)
+    if follower and (model := follower.model):
+        status.id, status.version = follower.id, follower.stamp.version
+        status.mode, status.examples, status.keys = model.settings.mode, model.examples, model.keys
+        status.classes = {
+            canonical(label): int(count) if count.is_integer() else count
+            for label, count in model.class_counts.items()
+        }
+    return status
+
+
+def _lag(log: Log, stream: Stream, service: str) -> int:
+    topic = stream.topic(SERVICES[service])
+    if log.describe(topic) is None:
+        return 0
+    committed = log.committed(stream.group(service))
+    spans = log.spans(topic).items()
+    return sum(max(0, span.end - max(span.start, committed.get(p, 0))) for p, span in spans)

@@ -1,0 +1,39 @@
+"""Where one model's topics and groups are."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from streamnb.log import Log, Topic, connect
+
+INPUTS = ("examples", "events")
+OUTPUTS = ("predictions", "dead-letters")
+TOPICS = (*INPUTS, "model", *OUTPUTS)
+
+# Each service, and the topic that it consumes.
+SERVICES = {"learner": "examples", "scorer": "events"}
+
+
+class Stream(Struct, frozen=True):
+    broker: str
+    name: str = "streamnb"
+    partitions: int = 1  # Of the topics that are created.
+    client: str | None = None
+    existing_topics: Mapping[str, str] = {}
+
+    def connect(self) -> Log:
+        return connect(self.broker, self.client)
+
+    def topic(self, role: str) -> str:
+        return self.existing_topics.get(role, f"{self.name}.{role}")
+
+    def group(self, service: str) -> str:
+        return f"{self.name}.{service}"
+
+    def ensure_topic(self, log: Log, role: str) -> Topic:
+        name = self.topic(role)
+        while (topic := log.describe(name)) is None:
+            # The model topic follows the examples topic, which may already have fewer partitions.
+            partitions = 1 if role == "model" else self.partitions
+            log.create_topic(name, partitions, keep_forever=role == "model")
+        return topic
