@@ -1,0 +1,117 @@
+"""The promises, checked against a plain count of the input as it stands in the topics."""
+
+import json
+from collections import Counter, defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.pipeline.status import read_live_model
+from tests.faults.topics import records_of
+from tests.support.counts import COUNT_TABLES, assert_same_counts
+from tests.support.oracle import Count
+
+
+class Findings(NamedTuple):
+    examples: int
+    cells: int
+    predictions: int
+    dead_letters: int
+
+
+def audit(rig):
+    """Call it when nothing writes any more. Raises AssertionError if a promise is broken."""
+    follower = rig.ask(lambda log: read_live_model(log, rig.stream))
+    junk = {}
+    counted = Count()
+    for row in _rows(rig, "examples", junk).values():
+        del row["id"]
+        counted.add(row, row.pop("label"))
+    examples = int(counted.tables["classes"].total())
+    assert follower.model.examples == examples, (
+        f"{follower.model.examples:,} examples were learnt, of {examples:,}"
+    )
+    assert_same_counts(follower.model, counted.cells())
+
+    events = _rows(rig, "events", junk)
+    predictions = [json.loads(record.value) for _, record in records_of(rig, "predictions")]
+    check_one_each("prediction", map(_source, predictions), events)
+    for prediction in predictions:
+        assert prediction["id"] == events[_source(prediction)]["id"], f"wrong id: {prediction}"
+    check_versions(predictions)
+    _check_last_answers(predictions, events, follower)
+
+    letters = [_dead_letter(record) for _, record in records_of(rig, "dead-letters")]
+    check_one_each("dead letter", (source for source, _ in letters), junk)
+    assert dict(letters) == junk, "a dead letter does not hold its record's value"
+    cells = sum(len(counted.tables[table]) for table in COUNT_TABLES)
+    return Findings(examples, cells, len(predictions), len(letters))
+
+
+def check_one_each(what, found, wanted):
+    times = Counter(found)
+    wrong = {
+        "have none": [source for source in wanted if source not in times],
+        "have several": [source for source, count in times.items() if count > 1],
+        "should have none": [source for source in times if source not in wanted],
+    }
+    problems = [f"{len(each)} {how}, as {each[:3]}" for how, each in wrong.items() if each]
+    assert not problems, f"Not one {what} for each record: {'; '.join(problems)}"
+
+
+def check_versions(predictions):
+    """The number of examples is held to it too: that would drop if a scorer lost some."""
+    stamps = defaultdict(list)
+    for prediction in sorted(predictions, key=_source):
+        _, partition, offset = _source(prediction)
+        stamps[partition].append((offset, prediction["model"]))
+    for partition, in_order in stamps.items():
+        for (_, before), (offset, after) in pairwise(in_order):
+            assert all(after[name] >= before[name] for name in ("version", "examples")), (
+                f"The model went back from {before} to {after} at offset {offset} of "
+                f"partition {partition}"
+            )
+
+
+def _check_last_answers(predictions, events, follower):
+    """Scorers that had the last version must have held the very model that is in the topic."""
+    model, stamp = follower.model, follower.stamp
+    last = [each for each in predictions if each["model"]["version"] >= stamp.version]
+    stamps = {(each["model"]["version"], each["model"]["examples"]) for each in last}
+    assert stamps == {(stamp.version, stamp.examples)}, f"{stamps} were served as {stamp}"
+    rows = [events[_source(each)] | {"id": None} for each in last]
+    np.testing.assert_allclose(
+        [[each["probabilities"][label] for label in model.labels] for each in last],
+        model.probabilities(model.checker.check(rows)),
+        atol=1e-9,
+    )
+
+
+def _rows(rig, role, junk):
+    """The usable rows by their source. The other values go into `junk`, but for tombstones."""
+    rows = {}
+    for partition, record in records_of(rig, role):
+        if record.value is None:
+            continue
+        try:
+            row = json.loads(record.value.decode())
+        except ValueError:
+            row = None
+        if isinstance(row, dict) and (role == "events" or "label" in row):
+            rows[*partition, record.offset] = row
+        else:
+            junk[*partition, record.offset] = record.value
+    return rows
+
+
+def _source(prediction):
+    source = prediction["source"]
+    return source["topic"], source["partition"], source["offset"]
+
+
+def _dead_letter(record):
+    topic, partition, offset = (
+        dict(record.headers)[f"streamnb.{name}"] for name in ("topic", "partition", "offset")
+    )
+    return (topic.decode(), int(partition), int(offset)), record.value

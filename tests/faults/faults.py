@@ -1,0 +1,162 @@
+"""The faults. Each leaves as many workers as it found."""
+
+import time
+
+from streamnb.log.kafka_rules import SESSION_TIMEOUT
+
+KILLED_AT_WORK = "killed at work"
+KILLED_STARTING = "killed while starting"
+KILLED_RESTORING = "killed while restoring"
+FROZEN = "frozen past its session"
+OUTRUN = "scorer outrun by deletion of the model's records"
+ADDED, REMOVED = "worker added", "worker removed by SIGTERM"
+BROKER_KILLED = "broker killed"
+PARTITIONS_ADDED = "partitions added"
+
+REBUILDING = "were deleted before they were read; rebuilding"
+RESTORING = "Restoring from the log"
+
+
+class WorkerFaults:
+    """What can happen to the workers of one service."""
+
+    def __init__(self, rig, service, rng, examples_feeder):
+        self._rig, self._service, self._rng = rig, service, rng
+        self._examples_feeder = examples_feeder
+
+    def kill(self):
+        self._replace(self._busy_worker())
+
+    def kill_all(self):
+        for worker in self._workers():
+            self._pause(0.3)
+            self._replace(worker)
+
+    def kill_while_starting(self):
+        newcomer = self._rig.start(self._service)
+        self._pause(1.5)
+        newcomer.kill()
+        self._rig.note(KILLED_AT_WORK if newcomer.assignments else KILLED_STARTING, newcomer)
+
+    def kill_while_restoring(self):
+        """Once the others have resumed after a rebalance, its newcomer is reading the model."""
+        while True:
+            has_resumed = self._watch_for_assignment()
+            newcomer = self._rig.start(self._service)
+            self._rig.wait("a rebalance", has_resumed, interval=0.005)
+            if not newcomer.assignments:
+                break
+            self._remove(newcomer)  # It was the quicker this time.
+            self._rig.wait_until_caught_up(self._service)
+        newcomer.kill()
+        self._rig.note(KILLED_RESTORING, newcomer)
+
+    def kill_and_kill_the_heir(self):
+        """The second dies in the large first batches of the backlog that it took over."""
+        self.kill()
+        self._rig.wait("an heir", self._watch_for_assignment())
+        self.kill()
+
+    def freeze(self):
+        self._freeze(self._busy_worker())
+
+    def freeze_and_kill_the_rest(self):
+        """The zombie wakes among workers that have only just restored."""
+        zombie = self._busy_worker()
+        zombie.freeze()
+        for worker in self._workers():
+            if worker is not zombie:
+                self._replace(worker)
+        self._freeze(zombie)
+
+    def add_and_remove(self):
+        self._rig.note(ADDED, self._rig.start(self._service))
+        self._rig.wait_until_caught_up(self._service)
+        self._remove(self._busy_worker())
+
+    def outrun(self):
+        """Hold a scorer until its place in the model topic is deleted, and see that it notices."""
+        scorer, usual_rate = self._busy_worker(), self._examples_feeder.per_second
+        rebuilds = scorer.log.count(REBUILDING)
+        self._examples_feeder.per_second = 4 * usual_rate
+        # One that wakes to an error starts afresh, and so never finds its place gone.
+        while scorer.log.count(REBUILDING) == rebuilds:
+            self._hold_until_trimmed(scorer)
+        self._examples_feeder.per_second = usual_rate
+        self._rig.note(OUTRUN, scorer)
+
+    def _hold_until_trimmed(self, scorer):
+        def reactions():
+            return scorer.log.count(REBUILDING) + scorer.log.count(RESTORING)
+
+        def wait_for_model(what, is_past):
+            then = self._rig.spans("model")
+            self._rig.wait(
+                what, lambda: any(is_past(self._rig.spans("model")[p], then[p]) for p in then), 0.2
+            )
+
+        scorer.freeze()
+        before = reactions()
+        # A fetch that is under way can still bring it a little more.
+        time.sleep(1.0)
+        wait_for_model("the model topic to be trimmed", lambda now, then: now.start > then.end)
+        scorer.wake()
+        self._rig.wait(f"{scorer} to find the gap", lambda: reactions() > before)
+        self._rig.wait_until_caught_up(self._service)
+
+    def _freeze(self, zombie):
+        zombie.freeze()
+        has_heir = self._watch_for_assignment()
+        time.sleep(SESSION_TIMEOUT)
+        self._rig.wait(f"the group to go on without {zombie}", has_heir)
+        self._pause(1.0)
+        zombie.wake()
+        self._rig.note(FROZEN, zombie)
+        seen = len(zombie.assignments)
+        self._rig.wait(f"{zombie} to join again", lambda: len(zombie.assignments) > seen)
+
+    def _replace(self, worker):
+        worker.kill()
+        self._rig.note(KILLED_AT_WORK if worker.assignments else KILLED_STARTING, worker)
+        self._rig.start(self._service)
+
+    def _remove(self, worker):
+        self._rig.stop(worker)
+        self._rig.note(REMOVED, worker)
+
+    def _busy_worker(self):
+        """One that has partitions, at a random moment of its work."""
+        busy = self._rig.wait("a busy worker", lambda: [w for w in self._workers() if w.partitions])
+        self._pause(0.5)
+        return busy[int(self._rng.random() * len(busy))]
+
+    def _watch_for_assignment(self):
+        """A condition that holds once any of the present workers has restored a new one."""
+        seen = {worker: len(worker.assignments) for worker in self._workers()}
+        return lambda: any(len(worker.assignments) > count for worker, count in seen.items())
+
+    def _workers(self):
+        return self._rig.workers(self._service)
+
+    def _pause(self, longest):
+        time.sleep(self._rng.uniform(0, longest))
+
+
+class BrokerFaults:
+    def __init__(self, rig, rng):
+        self._rig, self._rng = rig, rng
+
+    def kill(self):
+        self._rig.note(BROKER_KILLED)
+        self._rig.restart_broker(seconds_down=self._rng.uniform(0, 2))
+
+    def kill_for_long(self):
+        """For longer than workers wait for an answer."""
+        self._rig.note(BROKER_KILLED, "for long")
+        self._rig.restart_broker(seconds_down=self._rng.uniform(15, 20))
+
+    def add_partitions(self):
+        for role in "examples", "events":
+            topic, count = self._rig.stream.topic(role), len(self._rig.spans(role)) + 1
+            self._rig.ask(lambda log, topic=topic, count=count: log.grow_topic(topic, count))
+        self._rig.note(PARTITIONS_ADDED, f"now {count}")

@@ -1,0 +1,78 @@
+"""A steady flow of generated examples and events, with a little junk."""
+
+import json
+import random
+import threading
+import time
+
+from streamnb.log import Message
+
+LABELS = ("ham", "spam", "other")
+COUNTRIES = ("NL", "DE", "FR", "US", "JP", "BR", "IN", "NG")
+JUNK = {
+    "examples": (b"not json", b"\xff\xfe", b"[1, 2]", b'{"text": "no label"}', None),
+    "events": (b"not json", b"\xff\xfe", b'{"text": "cut o', None),
+}
+
+_JUNK_SHARE = 0.002
+_TICK_SECONDS = 0.02  # Short, so that workers are in a transaction most of the time.
+_LONGEST_TICK_SECONDS = 0.25  # An outage is not made up for in one burst.
+
+
+def make_row(rng, number):
+    """The vocabulary grows with `number`. Words come in runs, so that their pairs repeat."""
+    kind = rng.randrange(len(LABELS))
+    first = rng.randrange(200 + number // 25)
+    row = {
+        "id": number,
+        "text": " ".join(f"w{first + step * (kind + 1)}" for step in range(rng.randint(2, 5))),
+        "country": rng.choice(COUNTRIES[kind:]),
+        "links": rng.randrange(3 + kind),
+        "label": LABELS[kind],
+    }
+    if rng.random() < 0.7:
+        row["amount"] = round(rng.gauss(50 + 10 * kind, 20), 2)
+    return row
+
+
+class Feeder:
+    """Writes to one topic from a thread. A send that the broker's death cut off may be doubled."""
+
+    def __init__(self, rig, role, per_second, seed):
+        self.per_second = per_second
+        self.sent = 0
+        self._rig, self._role = rig, role
+        self._rng = random.Random(f"{seed} {role}")
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self):
+        last_tick = time.monotonic()
+        try:
+            while not self._stopping.wait(_TICK_SECONDS):
+                seconds, last_tick = time.monotonic() - last_tick, time.monotonic()
+                self._send(round(self.per_second * min(seconds, _LONGEST_TICK_SECONDS)))
+        except Exception as error:
+            self._rig.failure = self._rig.failure or error
+
+    def _send(self, count):
+        topic = self._rig.stream.topic(self._role)
+        messages = [Message(topic, self._value(self.sent + n)) for n in range(count)]
+        self._rig.ask(lambda log: log.append(messages))
+        self.sent += count
+
+    def _value(self, number):
+        if self._rng.random() < _JUNK_SHARE:
+            return self._rng.choice(JUNK[self._role])
+        row = make_row(self._rng, number)
+        if self._role == "events":
+            del row["label"]
+        return json.dumps(row).encode()

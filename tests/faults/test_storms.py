@@ -1,0 +1,35 @@
+"""The short fault runs. `python -m tests.faults.run` is the long one."""
+
+import pytest
+
+from streamnb.log import CLIENTS
+from streamnb.pipeline.stream import Stream
+from tests.faults import faults
+from tests.faults.rig import Rig
+from tests.faults.storm import Plan, run_storm
+
+# The rig finds a hang by itself, and says what it was waiting for.
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_counts_stay_exact_through_every_kind_of_fault_on_kafka(own_kafka, client):
+    common = ["kill_while_starting", "freeze_and_kill_the_rest", "add_and_remove"]
+    plan = Plan(
+        learner=[*common, "kill_while_restoring"],
+        scorer=[*common, "outrun"],
+        broker=["kill", "add_partitions"],
+        least_examples=20_000,
+        examples_per_second=1000,
+    )
+    with Rig(Stream(own_kafka.address, partitions=2, client=client), own_kafka) as rig:
+        findings = run_storm(rig, plan, seed=1)
+        assert findings.dead_letters
+        assert rig.count_in_logs(faults.REBUILDING)
+
+
+def test_counts_stay_exact_through_kills_on_the_embedded_log(tmp_path):
+    kills = ["kill", "kill", "kill_all", "kill_while_starting"]
+    plan = Plan(learner=kills, scorer=kills, broker=["add_partitions"], least_examples=20_000)
+    with Rig(Stream(f"sqlite:///{tmp_path / 'log.db'}", partitions=2)) as rig:
+        assert run_storm(rig, plan, seed=1).dead_letters
