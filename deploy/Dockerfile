@@ -1,0 +1,25 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t streamnb .
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/venv
+WORKDIR /src
+COPY pyproject.toml README.md ./
+COPY streamnb streamnb
+RUN --mount=type=cache,target=/root/.cache/pip /opt/venv/bin/pip install .
+
+FROM python:3.11-slim
+# Numba refuses a cache folder that it cannot write to, even when it has nothing to add.
+RUN useradd --uid 10001 --create-home streamnb \
+    && install -d -o streamnb /var/cache/streamnb
+COPY --from=build /opt/venv /opt/venv
+# The cache is keyed by CPU model. Generic code loads on any machine, not only the one that built it.
+ENV PATH=/opt/venv/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    NUMBA_CACHE_DIR=/var/cache/streamnb \
+    NUMBA_CPU_NAME=generic
+WORKDIR /app
+# A number, so that an orchestrator can tell that it is not root.
+USER 10001
+RUN python -c "from streamnb.model.warm_up import warm_up; warm_up()"
+# Last, so that editing a script neither reinstalls nor recompiles anything.
+COPY --chown=streamnb consumers consumers
+CMD ["streamnb", "--help"]
