@@ -1,0 +1,53 @@
+# Every target does its own set-up. All it takes is Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: help demo test lint faults kernels
+
+help:
+	@echo "make demo    replay real data through a learner and a scorer"
+	@echo "make test    run the tests"
+	@echo "make lint    check style, types and the direction of imports"
+	@echo "make faults  check the counts while workers and the broker are killed"
+	@echo "demo, test and faults take options as ARGS='...'."
+
+demo: $(VENV)/.runtime
+	$(BIN)/streamnb demo $(ARGS)
+
+test: kernels
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+faults: kernels
+	$(BIN)/python -m tests.faults.run $(ARGS)
+
+# Once, or every process that starts on a cold cache would compile them for itself.
+kernels: $(VENV)/.dev
+	$(BIN)/python -c "from streamnb.model.warm_up import warm_up; warm_up()"
+
+# Each stamp is written last, so that an interrupted step runs again.
+$(VENV)/.created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		found=$$($(PYTHON) --version 2>&1) || found="not found"; \
+		echo "streamnb needs Python 3.11 or later, but $(PYTHON) is $$found." >&2; \
+		echo "Install one and name it, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; \
+		exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.runtime: pyproject.toml $(VENV)/.created
+	@echo "Installing streamnb into $(VENV). This can take a minute or two." >&2
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml $(VENV)/.created
+	@echo "Installing streamnb and its test tools into $(VENV). This can take a few minutes." >&2
+	$(PIP) --editable '.[dev]'
+	@touch $(VENV)/.runtime $@
