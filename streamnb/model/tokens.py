@@ -98,7 +98,6 @@ def tokenise(
     Textbook tokens are `\\w\\w+`. Robust tokens are words, single CJK characters and punctuation
     marks. One space follows each, so an adjacent pair is a slice of `out` too.
     """
-    also_in_words = ACCENT if robust else CJK
     shortest = 1 if robust else 2
     ends[0] = -1
     count = written = letters = 0
@@ -107,7 +106,8 @@ def tokenise(
         if start < end:
             role, lower, after = _read_character(characters, text, start)
         start = after
-        if role == LETTER or role == also_in_words:  # noqa: SIM109
+        # An accent never starts a word: the one that ends many emoji would join the next.
+        if role == LETTER or (role == ACCENT and letters > 0 if robust else role == CJK):
             written = _write_character(out, written, lower)
             letters += 1
             continue
