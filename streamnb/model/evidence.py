@@ -101,7 +101,7 @@ def _unsmoothed_tokens(values: Table, work: Workspace, part: Struct, classes: in
         for cell in cells_of(values, work.keys[place]):
             label = int(values.cells[cell, CLASS])
             if totals[label] > 0.0:
-                share = values.cells[cell, COUNT] / totals[label]
+                share = min(values.cells[cell, COUNT] / totals[label], 1.0)
                 evidence[label] += work.counts[place] * math.log(share)
                 seen[label] += 1.0
     for label in range(classes):

@@ -74,7 +74,11 @@ def pooled(
     gap = added_mean - mean
     share = added / total
     merged = squares + added_squares + gap * gap * count * share
-    return total, mean + gap * share, merged if merged > 1e-13 * squares else 0.0
+    moved = mean + gap * share
+    if added < 0.0 and abs(moved) < 0.5 * abs(mean):
+        # Digits finer than the old mean's are noise, which would make a constant column vary.
+        moved = (moved + 32.0 * mean) - 32.0 * mean
+    return total, moved, merged if merged > 1e-13 * squares else 0.0
 
 
 @inline
