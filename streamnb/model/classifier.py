@@ -66,14 +66,16 @@ class NaiveBayes(base.MiniBatchClassifier):
         self.alpha = alpha
         self.word_pairs = word_pairs
         self.origins = origins
-        settings = Settings(
-            {str(pattern): kind for pattern, kind in (features or {}).items()},
-            mode,
-            float(alpha),
-            bool(word_pairs),
-            {str(field): float(origin) for field, origin in (origins or {}).items()},
-        )
-        self._state = ModelState(settings)
+        try:
+            kinds = {str(pattern): str(kind) for pattern, kind in (features or {}).items()}
+            typical = {str(field): float(origin) for field, origin in (origins or {}).items()}
+            alpha = float(alpha)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SettingsError(
+                f"A setting has the wrong type ({error}). Give alpha as a number, features as "
+                "{field: kind} and origins as {field: number}."
+            ) from None
+        self._state = ModelState(Settings(kinds, mode, alpha, bool(word_pairs), typical))
 
     @property
     def _multiclass(self) -> bool:

@@ -2,6 +2,8 @@
 
 import reprlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import time
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -33,35 +35,57 @@ def plain(value: Any) -> Any:
     """A NumPy, pandas or other Python value as the JSON value that it stands for."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
-    if isinstance(value, np.generic | np.ndarray):
+    # A long double's `tolist` gives a long double again.
+    if isinstance(value, np.generic | np.ndarray) and not isinstance(value, np.inexact):
         return value.tolist()
     if isinstance(value, Real | Decimal):
         return float(value)
+    if isinstance(value, str):
+        return str.__str__(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
     if isinstance(value, bytes | bytearray | memoryview):
         raise TypeError
-    return value.isoformat() if hasattr(value, "isoformat") else msgspec.to_builtins(value)
+    # The quick path leaves a time of day to msgspec, which writes UTC its own way.
+    if hasattr(value, "isoformat") and type(value) is not time:
+        return value.isoformat()
+    return msgspec.to_builtins(value)
 
 
 def flatten(row: Any, kind_of: Callable[[str], Kind]) -> FlatRow:
     """Give nested fields dotted names, turn lists into counts, and fit values to their kinds."""
-    if not isinstance(row, Mapping):
-        raise InputError(f"a row must be a dict of fields, not {reprlib.repr(row)}")
     flattener = _Flattener(kind_of)
-    for name, value in row.items():
-        flattener.add(_name(name), value, depth=1, in_list=False)
+    try:
+        for name, value in _fields(row).items():
+            flattener.add(_name(name), value, depth=1, in_list=False)
+    except InputError:
+        raise
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise InputError(f"the row has a value that cannot be read ({error})") from None
     for field, texts in flattener.texts.items():
         flattener.add(field, " ".join(texts), depth=1, in_list=False)
     return flattener.flat
 
 
+def _fields(row: Any) -> dict[Any, Any]:
+    """The quick path cannot tell a dataclass from a dict, so this takes one too."""
+    with suppress(TypeError):
+        if type(fields := row if type(row) is dict else plain(row)) is dict:
+            return fields
+    raise InputError(f"a row must be a dict of fields, not {reprlib.repr(row)}")
+
+
 def _name(key: Any) -> str:
+    if type(key) is str or type(key) is int:
+        return str(key)
     if isinstance(key, tuple):  # An n-gram from river.
         return " ".join(map(str, key))
-    return key if type(key) is str else str(key)
+    with suppress(TypeError):  # An enum or a date is named as on the quick path.
+        if type(text := plain(key)) is str:
+            return text
+    return str(key)
 
 
 class _Flattener:

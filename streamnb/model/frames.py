@@ -22,7 +22,8 @@ def as_rows(rows: Any) -> list[Any]:
     if (frame := as_frame(rows)) is not None:
         names = frame.columns
         columns = [frame.get_column(name).to_list() for name in names]
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        values = zip(*columns, strict=True) if names else [()] * len(frame)
+        return [dict(zip(names, row, strict=True)) for row in values]
     if isinstance(rows, dict | str):
         raise InputError(f"X must be a list of dicts or a data frame, not a {type(rows).__name__}")
     return as_list(rows)

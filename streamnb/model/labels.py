@@ -32,20 +32,29 @@ def canonical(value: Label) -> str:
     return str(value)
 
 
+def shown(value: object) -> str:
+    """A short form of any value, for a message."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "too long to show"
+
+
 def checked_label(value: Any) -> Label:
     """The label as a plain JSON scalar."""
     if type(value) is bool or (type(value) is str and 0 < len(value) < 100 and value.isascii()):
         return value
     try:
-        plain = msgspec.to_builtins(value.item() if isinstance(value, np.generic) else value)
-        usable = isinstance(plain, _PRECEDENCE) and not isinstance(value, bytes)
+        plain = value.item() if isinstance(value, np.generic) else value
+        plain = str.__str__(plain) if isinstance(plain, str) else msgspec.to_builtins(plain)
+        usable = isinstance(plain, _PRECEDENCE) and not isinstance(value, bytes | bytearray)
         usable = usable and (not isinstance(plain, float) or math.isfinite(plain))
         text = canonical(plain) if usable else ""
         text.encode()
     except (TypeError, ValueError, RecursionError):
         text = ""
     if not text:
-        raise InputError(f"the label is {reprlib.repr(value)}, not text, a number or a Boolean")
+        raise InputError(f"the label is {shown(value)}, not text, a number or a Boolean")
     if len(text) > MAX_LABEL_LENGTH:
         raise InputError(f"the label has {len(text):,} characters, over {MAX_LABEL_LENGTH:,}")
     label: Label = plain

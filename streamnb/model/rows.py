@@ -70,7 +70,8 @@ class RowChecker:
             if self._declares:
                 names.update(flat)
                 # Knowing the ignored ones too lets the next such row go the quick way.
-                names.update(name for name in row if type(name) is str and name.isprintable())
+                given = row if isinstance(row, dict) else ()
+                names.update(name for name in given if type(name) is str and name.isprintable())
         return _pack(flat_rows, self._declared_for(names), flattened=True), refusals
 
     def _check_size(self, flat: FlatRow) -> None:
