@@ -2,7 +2,9 @@
 
 import os
 import secrets
+import shutil
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -24,15 +26,25 @@ def write_model(stored: Stored, path: str | os.PathLike[str]) -> None:
     if not stored.header.id:
         identity = f"{zlib.crc32(container.encode(stored)[:-4]):08x}"
         stored = stored._replace(header=msgspec.structs.replace(stored.header, id=identity))
-    target = Path(path).resolve()
+    data, target = container.encode(stored), Path(path)
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)  # A pipe or a device, which a rename would destroy.
+        else:
+            _replace(target.resolve(), data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(target: Path, data: bytes) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(container.encode(stored))
+            with suppress(OSError):  # There may be no earlier file, or no permissions to keep.
+                shutil.copymode(target, draft)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
