@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from weakref import WeakSet
 
 from streamnb.log.address import SqliteAddress
 from streamnb.log.interface import Member, Message, Partition, Reader, Span, Topic
@@ -18,7 +17,7 @@ class SqliteLog:
     def __init__(self, address: SqliteAddress) -> None:
         self._database = Database(address.path)
         self._retention = Retention(self._database)
-        self._members: WeakSet[SqliteMember] = WeakSet()
+        self._members: set[SqliteMember] = set()
         if address.retention_ms is not None:
             # It is kept in the file, or a process that left it out would delete by the default.
             with self._database.writing() as sql:
@@ -102,6 +101,6 @@ class SqliteLog:
             sql.execute("DELETE FROM owners WHERE group_name = ?", (group,))
 
     def close(self) -> None:
-        for member in list(self._members):
+        for member in self._members:
             member.close()
         self._database.close()
