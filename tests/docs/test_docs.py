@@ -1,0 +1,43 @@
+"""The manual's `console` and `python` examples are run, and must give the output shown."""
+
+import doctest
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import ENVIRONMENT
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def pages_with(text):
+    return [pytest.param(page, id=page.name) for page in PAGES if text in page.read_text()]
+
+
+@pytest.mark.parametrize("page", pages_with("```console"))
+def test_commands_print_what_the_page_shows(page, tmp_path):
+    session = "".join(re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL))
+    for step in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]:
+        command, expected = step.split("\n", 1)
+        shell = ["bash", "-o", "pipefail", "-c", command]
+        done = subprocess.run(shell, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+        assert done.returncode == 0, f"{command}\n{done.stderr}"
+        matches = doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS)
+        assert matches, f"{command}\n{done.stdout}"
+
+
+@pytest.mark.parametrize("page", pages_with(">>> "))
+def test_python_examples_give_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = doctest.testfile(str(page), module_relative=False, optionflags=doctest.ELLIPSIS)
+    assert result.attempted
+    assert not result.failed
+
+
+@pytest.mark.parametrize("page", pages_with("]("))
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,83 @@
+"""The loop dies at each step of a commit, and a new worker must end with exact results."""
+
+import pytest
+
+from streamnb.log.kafka_python.member import KafkaMember
+from streamnb.log.kafka_python.producer import Producer
+from streamnb.log.sqlite import topics
+from streamnb.log.sqlite.member import SqliteMember
+from streamnb.pipeline.learner import Learner
+from tests.support.counts import assert_same_counts
+from tests.support.streams import examples, plain_count
+
+
+class Crash(BaseException):
+    pass
+
+
+# The back end, the call, and whether the crash comes after it instead of in its place.
+STEPS = {
+    "sqlite-before-anything": ("sqlite", SqliteMember, "commit", False),
+    "sqlite-after-the-offset": ("sqlite", topics, "append", False),
+    "sqlite-after-the-records": ("sqlite", topics, "append", True),
+    "sqlite-after-the-commit": ("sqlite", SqliteMember, "commit", True),
+    "sqlite-after-trimming": ("sqlite", Learner, "_trim", True),
+    "kafka-before-anything": ("kafka", KafkaMember, "commit", False),
+    "kafka-after-beginning": ("kafka", Producer, "write", False),
+    "kafka-after-the-records": ("kafka", Producer, "write", True),
+    "kafka-after-the-offset": ("kafka", "TransactionManager", "begin_commit", False),
+    "kafka-after-the-commit": ("kafka", KafkaMember, "commit", True),
+    "kafka-after-trimming": ("kafka", Learner, "_trim", True),
+}
+
+
+@pytest.fixture
+def crash_at(request, monkeypatch, tmp_path, open_bench):
+    """A bench on the step's back end, and a function that runs a worker until it crashes there."""
+    back_end, owner, call, is_after = STEPS[request.param]
+    if owner == "TransactionManager":
+        from kafka.producer.transaction_manager import TransactionManager as owner
+    address = f"sqlite:///{tmp_path / 'log.db'}"
+    if back_end == "kafka":
+        address = request.getfixturevalue("kafka").address
+    original = getattr(owner, call)
+
+    def crash(*arguments):
+        if is_after:
+            original(*arguments)
+        raise Crash
+
+    def run(worker):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, call, crash)
+            # A dead process aborts nothing: its transaction stays open until it is fenced.
+            patch.setattr(Producer, "abort", lambda _: None)
+            with pytest.raises(Crash):
+                worker.run()
+
+    return open_bench(address, client="kafka-python"), run
+
+
+@pytest.mark.parametrize("crash_at", STEPS, indirect=True)
+def test_a_learner_crash(crash_at):
+    bench, run_until_crash = crash_at
+    rows = examples(100)
+    for _ in range(3):
+        bench.learn(rows, min_snapshot_gap_bytes=0)
+    # This batch brings a delta, a snapshot, a dead letter and a trim.
+    bench.send("examples", [*rows, b"junk"])
+    run_until_crash(bench.learner(min_snapshot_gap_bytes=0))
+    bench.learn(min_snapshot_gap_bytes=0)
+    assert_same_counts(bench.model(), plain_count(4 * rows))
+    assert len(bench.records("dead-letters")) == 1
+
+
+@pytest.mark.parametrize("crash_at", [s for s in STEPS if "trimming" not in s], indirect=True)
+def test_a_scorer_crash(crash_at):
+    bench, run_until_crash = crash_at
+    bench.score([{"id": 0}])
+    bench.send("events", [{"id": 1}, b"junk", {"id": 2}])
+    run_until_crash(bench.scorer())
+    bench.score()
+    assert [line["id"] for line in bench.lines("predictions")] == [0, 1, 2]
+    assert len(bench.records("dead-letters")) == 1
