@@ -109,7 +109,8 @@ class Learner(Service):
     def _is_snapshot_due(self, shard: Shard, delta_bytes: int) -> bool:
         if shard.counts is None or not shard.bytes_since_snapshot:
             return False
-        gap = max(shard.counts.stored_bytes, self._options.min_snapshot_gap_bytes)
+        # Just before a trim the topic holds three snapshots and two gaps: 4.5 times the shard.
+        gap = max(shard.counts.stored_bytes * 3 // 4, self._options.min_snapshot_gap_bytes)
         return shard.bytes_since_snapshot + delta_bytes > gap
 
     def _add_snapshot(self, shard: Shard, outcome: Outcome) -> None:
