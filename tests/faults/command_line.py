@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from streamnb.log import CLIENTS
 from streamnb.pipeline.stream import Stream
-from tests.faults.rig import Rig
+from tests.faults.rig import BROKER_SETTINGS, Rig
 from tests.support.broker import start_broker
 
 
@@ -17,7 +17,7 @@ def make_parser(description):
 
 @contextmanager
 def rig_on_kafka(client, partitions, verbose=False):
-    with start_broker() as broker:
+    with start_broker(BROKER_SETTINGS) as broker:
         stream = Stream(broker.address, partitions=partitions, client=client)
         with Rig(stream, broker, verbose) as rig:
             yield rig

@@ -18,6 +18,12 @@ from tests.support.waiting import wait_for
 
 HANG_SECONDS = 150.0  # More than twice the longest of the product's own time limits.
 
+# Kafka 4.4.0, killed together with its controller, starts to load the groups' offsets, drops that
+# load and starts another. If the first is still busy with its buffer (5 MB by default), its end is
+# taken for that of the second. The broker then denies offsets that it has, and loses joins, which
+# stalls a group for minutes. With a small buffer the first load ends in time.
+BROKER_SETTINGS = {"offsets.load.buffer.size": str(32 << 10)}
+
 
 class Rig:
     """Any thread may use it. If its block fails, the workers' logs are kept and named."""

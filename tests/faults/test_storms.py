@@ -5,15 +5,22 @@ import pytest
 from streamnb.log import CLIENTS
 from streamnb.pipeline.stream import Stream
 from tests.faults import faults
-from tests.faults.rig import Rig
+from tests.faults.rig import BROKER_SETTINGS, Rig
 from tests.faults.storm import Plan, run_storm
+from tests.support import broker
 
 # The rig finds a hang by itself, and says what it was waiting for.
 pytestmark = pytest.mark.timeout(900)
 
 
+@pytest.fixture
+def kafka_to_kill(request, monkeypatch):
+    monkeypatch.setattr(broker, "SETTINGS", broker.SETTINGS | BROKER_SETTINGS)
+    return request.getfixturevalue("own_kafka")
+
+
 @pytest.mark.parametrize("client", CLIENTS)
-def test_counts_stay_exact_through_every_kind_of_fault_on_kafka(own_kafka, client):
+def test_counts_stay_exact_through_every_kind_of_fault_on_kafka(kafka_to_kill, client):
     common = ["kill_while_starting", "freeze_and_kill_the_rest", "add_and_remove"]
     plan = Plan(
         learner=[*common, "kill_while_restoring"],
@@ -22,7 +29,7 @@ def test_counts_stay_exact_through_every_kind_of_fault_on_kafka(own_kafka, clien
         least_examples=20_000,
         examples_per_second=1000,
     )
-    with Rig(Stream(own_kafka.address, partitions=2, client=client), own_kafka) as rig:
+    with Rig(Stream(kafka_to_kill.address, partitions=2, client=client), kafka_to_kill) as rig:
         findings = run_storm(rig, plan, seed=1)
         assert findings.dead_letters
         assert rig.count_in_logs(faults.REBUILDING)
