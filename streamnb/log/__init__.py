@@ -1,5 +1,7 @@
 """One small interface over a partitioned log of bytes, with SQLite or Kafka behind it."""
 
+from importlib.util import find_spec
+
 from streamnb.errors import SettingsError
 from streamnb.log.address import SqliteAddress, parse_address
 from streamnb.log.interface import (
@@ -38,7 +40,7 @@ __all__ = [
     "connect",
 ]
 
-CLIENTS = ("kafka-python",)
+CLIENTS = ("kafka-python", "confluent")
 
 
 def connect(address: str, client: str | None = None) -> Log:
@@ -54,6 +56,20 @@ def connect(address: str, client: str | None = None) -> Log:
 
         return SqliteLog(parsed)
 
+    if client == "confluent":
+        if not _has_confluent():
+            raise SettingsError(
+                "The confluent client is not installed. Run pip install 'streamnb[confluent]', "
+                "or use the client kafka-python."
+            )
+        from streamnb.log.confluent.log import ConfluentLog
+
+        return ConfluentLog(parsed)
+
     from streamnb.log.kafka_python.log import KafkaLog
 
     return KafkaLog(parsed)
+
+
+def _has_confluent() -> bool:
+    return find_spec("confluent_kafka") is not None

@@ -1,15 +1,28 @@
 import pytest
 
-from streamnb.log import connect
+from streamnb.log import CLIENTS, connect
+
+
+@pytest.fixture(params=[pytest.param(None, id="sqlite"), *CLIENTS])
+def client(request):
+    """The Kafka library, or None for the embedded log."""
+    return request.param
 
 
 @pytest.fixture
-def open_log():
+def address(request, client, tmp_path):
+    if client is None:
+        return f"sqlite:///{tmp_path / 'log.db'}"
+    return request.getfixturevalue("kafka").address
+
+
+@pytest.fixture
+def open_log(client):
     """`connect`, with everything closed after the test."""
     logs = []
 
-    def open_log(address):
-        logs.append(connect(address))
+    def open_log(address, client=client):
+        logs.append(connect(address, client))
         return logs[-1]
 
     yield open_log

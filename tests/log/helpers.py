@@ -1,5 +1,7 @@
 """Short ways to drive a log in tests."""
 
+import psutil
+
 from streamnb.log import Assignment, Message, Partition
 from tests.support.waiting import wait_for
 
@@ -62,6 +64,11 @@ def share_out(members, partitions):
 def keep_polling(source):
     """For `pytest.raises`."""
     wait_for(lambda: source.poll(0.1) is None, interval=0)
+
+
+def thread_ids():
+    """Those of C libraries too."""
+    return {thread.id for thread in psutil.Process().threads()}
 
 
 def _take_assignment(member, timeout):

@@ -65,11 +65,17 @@ def test_a_commit_may_be_far_larger_than_a_message(log, name, topic, output):
     assert values(read_all(log, output)) == values(chunks)
 
 
-def test_only_the_owner_commits_and_the_other_takes_over(log, open_log, address, name, topic):
+def test_only_the_owner_commits_and_the_other_takes_over(
+    log, open_log, address, client, name, topic
+):
     partition = Partition(topic, 0)
-    members = [log.join(name, [topic]), open_log(address).join(name, [topic])]
-    owned = share_out(members, [partition])
-    owner, other = members if owned[0] else reversed(members)
+    owner = log.join(name, [topic])
+    next_assignment(owner)  # Now, or it could be mistaken for the one after the other has joined.
+    other = open_log(address).join(name, [topic])
+    if client is None:  # The embedded log does not rebalance.
+        assert next_assignment(other) == {}
+    elif share_out([owner, other], [partition])[1]:
+        owner, other = other, owner
     with pytest.raises(Interrupted):
         other.commit(partition, 9, [])
     owner.commit(partition, 0, [])

@@ -71,6 +71,22 @@ def test_polls_that_never_wait_still_get_everything(log, topic, output):
         assert batch.partition.topic == name
 
 
+def test_a_backlog_in_several_partitions_is_kept_apart(log, name, topic):
+    log.create_topic(name, 2)
+    partitions = [Partition(topic, 0), Partition(name, 0), Partition(name, 1)]
+    sent = {each: [repr(each).encode()] * 3 for each in partitions}
+    log.append([Message(p.topic, value, partition=p.number) for p in sent for value in sent[p]])
+    reader = log.read(dict.fromkeys(partitions, 0))
+    received = {each: [] for each in partitions}
+
+    def has_arrived():
+        for batch in reader.poll(0.1):
+            received[batch.partition] += values(batch.records)
+        return received == sent
+
+    wait_for(has_arrived)
+
+
 def test_a_reader_of_nothing_is_quiet(log):
     assert log.read({}).poll(0.01) == []
 

@@ -3,14 +3,20 @@
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    MemberToRemove,
+    ResourcePattern,
+    ResourceType,
+)
 
-from streamnb.log import Interrupted, LogError, Message, Partition, connect, kafka_rules
+from streamnb.log import CLIENTS, Interrupted, LogError, Message, Partition, connect, kafka_rules
 from streamnb.log.rules import POLL_BYTES
 from tests.log.helpers import (
     keep_polling,
@@ -20,14 +26,15 @@ from tests.log.helpers import (
     read_all,
     records_until,
     share_out,
+    thread_ids,
     values,
 )
 from tests.support.waiting import wait_for
 
 
-@pytest.fixture
-def address(kafka):
-    return kafka.address
+@pytest.fixture(params=CLIENTS)
+def client(request):
+    return request.param
 
 
 @pytest.fixture
@@ -91,12 +98,16 @@ def test_an_assignment_settles_what_the_last_owner_began(log, leave_open, name, 
         old_owner.commit_transaction()
 
 
-def test_an_expelled_member_cannot_commit(log, name, topic, output):
-    """Nobody has fenced its producer, and its consumer now reports generation -1."""
+def test_an_expelled_member_cannot_commit(log, admin, client, name, topic, output):
+    """Nobody has fenced its producer, and its consumer has forgotten its generation."""
     member = log.join(name, [topic])
     next_assignment(member)
-    log.remove_member(name, member._membership.member_id)
-    wait_for(lambda: member._fetching.consumer.group_metadata().generation_id == -1)
+    (listed,) = admin.describe_groups([name])[name]["members"]
+    admin.remove_group_members(name, [MemberToRemove(listed["member_id"])])
+    if client == "confluent":
+        wait_for(lambda: member._membership._consumer.memberid() != listed["member_id"])
+    else:
+        wait_for(lambda: member._fetching.consumer.group_metadata().generation_id == -1)
     with pytest.raises(Interrupted, match="fenced"):
         member.commit(Partition(topic, 0), 1, [Message(output, b"zombie")])
     assert read_all(log, output) == []
@@ -106,9 +117,9 @@ def test_an_expelled_member_cannot_commit(log, name, topic, output):
 ZOMBIE = """
 import sys
 from streamnb.log import Assignment, Interrupted, Message, Partition, connect, kafka_rules
-address, group, topic, output = sys.argv[1:]
+address, client, group, topic, output = sys.argv[1:]
 kafka_rules.SESSION_TIMEOUT = 6
-member = connect(address).join(group, [topic])
+member = connect(address, client).join(group, [topic])
 while not isinstance(member.poll(0.1), Assignment):
     pass
 member.commit(Partition(topic, 0), 0, [Message(output, b"before")])
@@ -121,9 +132,9 @@ except Interrupted:
 """
 
 
-def test_a_frozen_owner_is_replaced_and_fenced(log, address, name, topic, output):
+def test_a_frozen_owner_is_replaced_and_fenced(log, address, client, name, topic, output):
     partition = Partition(topic, 0)
-    command = [sys.executable, "-c", ZOMBIE, address, name, topic, output]
+    command = [sys.executable, "-c", ZOMBIE, address, client, name, topic, output]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as zombie:
         try:
@@ -199,6 +210,17 @@ def test_what_a_compacted_topic_refuses_is_not_worth_retrying(log, make_topic):
         assert not isinstance(caught.value, Interrupted)
 
 
+@pytest.mark.parametrize("client", ["confluent"])
+def test_a_header_name_that_is_not_text_costs_only_the_headers(log, open_log, address, topic):
+    class NotUtf8(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    messages = [Message(topic, b"v", None, [(name, b"1")]) for name in ("a", NotUtf8("b"), "c")]
+    open_log(address, "kafka-python").append(messages)
+    assert [each.headers for each in read_all(log, topic)] == [[("a", b"1")], [], [("c", b"1")]]
+
+
 @pytest.fixture
 def deny(admin):
     def deny(operation, kind, name):
@@ -233,15 +255,21 @@ def test_a_missing_right_is_a_refusal(log, deny, name, topic, output, operation,
         poll_until(member, 1)
         member.commit(Partition(topic, 0), 1, [Message(output, b"")])
 
-    with pytest.raises(LogError, match="Authorization") as caught:
+    with pytest.raises(LogError, match=r"(?i)authorization.*that right") as caught:
         work()
     assert not isinstance(caught.value, Interrupted)
 
 
 def test_a_reader_without_the_right_is_refused(log, deny, topic):
     deny(ACLOperation.READ, ResourceType.TOPIC, topic)
-    with pytest.raises(LogError, match="Authorization"):
+    with pytest.raises(LogError, match=r"(?i)authorization.*that right"):
         keep_polling(log.read({Partition(topic, 0): 0}))
+
+
+def test_a_reader_needs_no_right_to_any_group(log, deny, topic):
+    deny(ACLOperation.ALL, ResourceType.GROUP, "streamnb-reader")
+    log.append(numbered(topic, 1))
+    assert values(read_all(log, topic)) == [b"0"]
 
 
 def test_settings_that_may_not_be_seen_do_not_pass_for_no_expiry(log, deny, name):
@@ -250,10 +278,10 @@ def test_settings_that_may_not_be_seen_do_not_pass_for_no_expiry(log, deny, name
     assert "DescribeConfigs" in log.describe(name).expiry
 
 
-def test_closing_leaves_no_threads(address, name, topic):
-    before = set(threading.enumerate())
-    with closing(connect(address)) as log:
+def test_closing_leaves_no_threads(address, client, name, topic):
+    before = thread_ids()
+    with closing(connect(address, client)) as log:
         log.append(numbered(topic, 1))
         log.read({Partition(topic, 0): 0}).poll(0)
         next_assignment(log.join(name, [topic]))
-    wait_for(lambda: set(threading.enumerate()) <= before)
+    wait_for(lambda: thread_ids() <= before)

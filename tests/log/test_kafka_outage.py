@@ -3,21 +3,26 @@
 import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from streamnb.log import Interrupted, Message, Partition, connect, kafka_rules
+from streamnb.log import CLIENTS, Interrupted, Message, Partition, connect, kafka_rules
 from tests.log.helpers import (
     keep_polling,
     next_assignment,
     numbered,
     read_all,
     records_until,
+    thread_ids,
     values,
 )
 from tests.support.waiting import wait_for
+
+
+@pytest.fixture(params=CLIENTS)
+def client(request):
+    return request.param
 
 
 @pytest.fixture(params=["refuses", "never answers"])
@@ -29,12 +34,12 @@ def dead_address(request):
         yield f"kafka://127.0.0.1:{port.getsockname()[1]}"
 
 
-def test_an_unreachable_broker_is_named_and_leaves_no_threads(monkeypatch, dead_address):
+def test_an_unreachable_broker_is_named_and_leaves_no_threads(monkeypatch, dead_address, client):
     monkeypatch.setattr(kafka_rules, "CONNECT_TIMEOUT", 0.3)
-    before = set(threading.enumerate())
+    before = thread_ids()
     with pytest.raises(Interrupted, match=f"{dead_address}: the broker does not answer"):
-        connect(dead_address)
-    wait_for(lambda: set(threading.enumerate()) <= before)
+        connect(dead_address, client)
+    wait_for(lambda: thread_ids() <= before)
 
 
 CONNECT = """
@@ -43,14 +48,16 @@ from streamnb.log import Interrupted, connect, kafka_rules
 logging.basicConfig()
 kafka_rules.CONNECT_TIMEOUT = 0.3
 try:
-    connect(sys.argv[1])
+    connect(*sys.argv[1:])
 except Interrupted:
     print("interrupted")
 """
 
 
-def test_the_client_keeps_quiet(dead_address):
-    done = subprocess.run([sys.executable, "-c", CONNECT, dead_address], capture_output=True)
+def test_the_client_keeps_quiet(dead_address, client):
+    done = subprocess.run(
+        [sys.executable, "-c", CONNECT, dead_address, client], capture_output=True
+    )
     assert (done.stdout, done.stderr) == (b"interrupted\n", b"")
 
 
@@ -68,9 +75,12 @@ def test_a_killed_broker(monkeypatch, open_log, own_kafka):
     member = log.join("group", ["in"])
     next_assignment(member)
     member.commit(partition, 1, [Message("out", b"before")])
+    # A broker that is killed before it has marked a commit may not do so when it restarts.
+    wait_for(lambda: read_all(log, "out") and log.committed("group"))
     log.append([Message("in", b"3")])
     with monkeypatch.context() as patch:
         patch.setattr(kafka_rules, "ANSWER_TIMEOUT", 1.0)
+        patch.setattr(kafka_rules, "CONNECT_TIMEOUT", 1.0)
         patch.setattr(kafka_rules, "CLOSE_TIMEOUT", 0.3)
         reader = log.read({partition: 0})
         own_kafka.kill()

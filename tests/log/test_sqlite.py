@@ -25,6 +25,11 @@ def path(tmp_path):
 
 
 @pytest.fixture
+def client():
+    return None
+
+
+@pytest.fixture
 def address(path):
     return f"sqlite:///{path}"
 

@@ -1,0 +1,1 @@
+"""The log on Kafka, through confluent-kafka and the librdkafka inside it."""

@@ -1,0 +1,126 @@
+"""librdkafka's errors: which ones pass, and how they are put as the log's."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streamnb.log import kafka_rules
+from streamnb.log.address import KafkaAddress
+from streamnb.log.interface import Interrupted, LogError
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.025
+
+
+def _codes(names: str) -> frozenset[int]:
+    return frozenset(getattr(KafkaError, name) for name in names.split())
+
+
+NO_SUCH_TOPIC = _codes("UNKNOWN_TOPIC_OR_PART UNKNOWN_TOPIC_ID _UNKNOWN_TOPIC _UNKNOWN_PARTITION")
+_SILENCE = _codes(
+    "_TIMED_OUT _TIMED_OUT_QUEUE _MSG_TIMED_OUT _TRANSPORT _ALL_BROKERS_DOWN _RESOLVE"
+)
+_PASSING = (
+    NO_SUCH_TOPIC
+    | _SILENCE
+    | _codes(
+        "LEADER_NOT_AVAILABLE NOT_LEADER_FOR_PARTITION OFFSET_NOT_AVAILABLE NOT_CONTROLLER "
+        "COORDINATOR_NOT_AVAILABLE COORDINATOR_LOAD_IN_PROGRESS NOT_COORDINATOR REQUEST_TIMED_OUT "
+        "UNKNOWN_LEADER_EPOCH FENCED_LEADER_EPOCH REPLICA_NOT_AVAILABLE UNSTABLE_OFFSET_COMMIT "
+        "KAFKA_STORAGE_ERROR _DESTROY_BROKER _NOENT"
+    )
+)
+_FENCED = _codes(
+    "_FENCED PRODUCER_FENCED INVALID_PRODUCER_EPOCH ILLEGAL_GENERATION UNKNOWN_MEMBER_ID"
+)
+
+# What trying again cannot mend, with the remedy.
+_REFUSALS = {
+    _codes(
+        "TOPIC_AUTHORIZATION_FAILED GROUP_AUTHORIZATION_FAILED CLUSTER_AUTHORIZATION_FAILED "
+        "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"
+    ): "Ask for that right on the broker.",
+    _codes("SASL_AUTHENTICATION_FAILED _AUTHENTICATION"): "Check the credentials.",
+    _codes("MSG_SIZE_TOO_LARGE RECORD_LIST_TOO_LARGE"): "Raise the topic's max.message.bytes.",
+    _codes("INVALID_RECORD"): "If the topic is compacted, its records need keys.",
+    _codes("UNSUPPORTED_VERSION _UNSUPPORTED_FEATURE"): "Name a broker of Kafka 2.8 or later.",
+    _codes("INCONSISTENT_GROUP_PROTOCOL INVALID_GROUP_ID"): "Use another name for the group.",
+    _codes("INVALID_SESSION_TIMEOUT"): "Lower the broker's group.min.session.timeout.ms.",
+    _codes("INVALID_TRANSACTION_TIMEOUT"): "Raise the broker's transaction.max.timeout.ms.",
+    _codes(
+        "TOPIC_EXCEPTION INVALID_PARTITIONS INVALID_REPLICATION_FACTOR INVALID_CONFIG "
+        "INVALID_REQUEST POLICY_VIOLATION TOPIC_DELETION_DISABLED"
+    ): "Check the settings of the topic and the broker.",
+}
+
+
+class NotYet(Exception):
+    """The brokers have not all heard of a change."""
+
+
+@contextmanager
+def translated(address: KafkaAddress, action: str) -> Iterator[None]:
+    """`action` completes "Cannot ...": "read orders"."""
+    try:
+        yield
+    except KafkaException as error:
+        raise _translate(error.args[0], f"Cannot {action} {address}") from error
+    except TimeoutError as error:
+        raise _no_answer(f"Cannot {action} {address}") from error
+    # The client raises RuntimeError when it has been closed.
+    except (NotYet, RuntimeError) as error:
+        raise Interrupted(f"Cannot {action} {address} ({error}).") from error
+
+
+@contextmanager
+def allowing(*codes: int) -> Iterator[None]:
+    """Like `suppress`, for error codes."""
+    try:
+        yield
+    except KafkaException as error:
+        if error.args[0].code() not in codes:
+            raise
+
+
+def retrying(call: Callable[[float], T]) -> T:
+    """Repeat `call(seconds_left)` while it fails in a way that may pass."""
+    deadline = time.monotonic() + kafka_rules.ANSWER_TIMEOUT
+    while True:
+        try:
+            return call(max(deadline - time.monotonic(), _RETRY_SECONDS))
+        except (KafkaException, NotYet) as error:
+            if not may_pass(error) or time.monotonic() + 2 * _RETRY_SECONDS > deadline:
+                raise
+        time.sleep(_RETRY_SECONDS)
+
+
+def may_pass(error: KafkaException | NotYet) -> bool:
+    if isinstance(error, NotYet):
+        return True
+    cause: KafkaError = error.args[0]
+    if cause.fatal() or cause.txn_requires_abort():
+        return False
+    return cause.retriable() or cause.code() in _PASSING
+
+
+def _translate(error: KafkaError, failure: str) -> LogError:
+    detail = f"{error.name().lstrip('_')}: {error.str()}"
+    for codes, remedy in _REFUSALS.items():
+        if error.code() in codes:
+            return LogError(f"{failure} ({detail}). {remedy}")
+    if error.code() in _SILENCE:
+        return _no_answer(failure)
+    if error.code() in _FENCED:
+        return Interrupted(f"{failure}: this worker has been fenced, as happens in a rebalance.")
+    return Interrupted(f"{failure} ({detail}).")
+
+
+def _no_answer(failure: str) -> Interrupted:
+    return Interrupted(
+        f"{failure}: the broker does not answer. Check that it is running, and that this "
+        "machine can reach the address that it advertises."
+    )
