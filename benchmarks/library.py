@@ -1,0 +1,146 @@
+"""Examples a second through the library, on one core, beside river, scikit-learn and Vowpal Wabbit.
+
+Each set is repeated to 50,000 rows. A new model learns them and then scores them, in batches of
+1,000 unless it is said to go row by row. A slow contender stops after two seconds. Contenders take
+turns, and each one's best round counts.
+"""
+
+import re
+import tempfile
+import time
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import click
+import pandas as pd
+import vowpalwabbit
+from river import compose, naive_bayes
+from threadpoolctl import threadpool_limits
+
+from benchmarks import datasets, river_peer
+from benchmarks.report import data_option, print_headings, print_row, rate, ratio
+from benchmarks.sklearn_peer import SklearnNB
+from streamnb import NaiveBayes
+from streamnb.model.warm_up import warm_up
+
+SETS = ("sms_spam", "ag_news", "banking77", "adult", "electricity")
+ROWS, BATCH, SECONDS = 50_000, 1000, 2.0
+
+
+def speed(work, batches):
+    """Rows a second. Each batch is the arguments of one call."""
+    done, start = 0, time.perf_counter()
+    for batch in batches:
+        work(*batch)
+        done += len(batch[0])
+        if time.perf_counter() - start > SECONDS:
+            break
+    return done / (time.perf_counter() - start)
+
+
+def cut(size, *columns):
+    return [[column[at : at + size] for column in columns] for at in range(0, ROWS, size)]
+
+
+def in_batches(make, rows, labels):
+    model = make()
+    learning, scoring = cut(BATCH, rows, labels), cut(BATCH, rows)
+    return speed(model.learn_many, learning), speed(model.predict_proba_many, scoring)
+
+
+def row_by_row(make, rows, labels):
+    def learn(xs, ys):
+        for x, y in zip(xs, ys, strict=True):
+            model.learn_one(x, y)
+
+    def score(xs):
+        for x in xs:
+            model.predict_proba_one(x)
+
+    model = make()
+    return speed(learn, cut(100, rows, labels)), speed(score, cut(100, rows))
+
+
+def score_then_learn(make, rows, labels):
+    def step(xs, ys):
+        for x, y in zip(xs, ys, strict=True):
+            model.predict_one(x)
+            model.learn_one(x, y)
+
+    model = make()
+    return (speed(step, cut(100, rows, labels)),)
+
+
+def river_on_frames(make, rows, labels):
+    """river's mini-batches, with the data frames made beforehand."""
+    model = make()
+    batches = [(pd.DataFrame(xs), pd.Series(ys)) for xs, ys in cut(BATCH, rows, labels)]
+    return speed(model.learn_many, batches), speed(model.predict_proba_many, [b[:1] for b in batches])
+
+
+def vowpal_wabbit(rows, labels):
+    """Logistic regression from its own file, tokenised beforehand, less the time to start."""
+    classes = sorted(set(labels))
+    lines = []
+    for row, label in zip(rows, labels, strict=True):
+        words = re.findall(r"\w\w+", " ".join(row.values()).lower())
+        lines.append(f"{2 * classes.index(label) - 1} | {' '.join(words)}\n")
+
+    def seconds_for(text):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "data").write_text(text)
+            start = time.perf_counter()
+            vowpalwabbit.Workspace(f"-d {folder}/data --quiet --loss_function logistic").finish()
+            return time.perf_counter() - start
+
+    start_up = min(seconds_for("") for _ in range(3))
+    return (len(rows) / (seconds_for("".join(lines)) - start_up),)
+
+
+def best_of(rounds, contenders, rows, labels):
+    runs = [{name: run(rows, labels) for name, run in contenders.items()} for _ in range(rounds)]
+    return {
+        name: [max(figures) for figures in zip(*(run[name] for run in runs), strict=True)]
+        for name in contenders
+    }
+
+
+def measure(name, rows, labels, rounds):
+    river, sklearn = river_peer.build(rows).clone, partial(SklearnNB, rows, labels)
+    ours = {mode: partial(in_batches, partial(NaiveBayes, mode=mode)) for mode in ("textbook", "robust")}
+    peers = {"river, row by row": partial(row_by_row, river)}
+    if isinstance(river(), compose.Pipeline | naive_bayes.GaussianNB):
+        peers["river, data frames"] = partial(river_on_frames, river)
+    peers["scikit-learn"] = partial(in_batches, sklearn)
+    if name == "sms_spam":
+        peers["Vowpal Wabbit"] = vowpal_wabbit
+    loops = {"ours": partial(score_then_learn, NaiveBayes), "river": partial(score_then_learn, river)}
+    best = best_of(rounds, ours | peers | loops, rows, labels)
+
+    for mode in ours:
+        print_row([name, f"**streamnb, {mode}**", " / ".join(map(rate, best[mode])), "", ""])
+    for peer in peers:
+        ratios = [" / ".join(map(ratio, best[mode], best[peer])) for mode in ours]
+        print_row(["", peer, " / ".join(map(rate, best[peer])), *ratios])
+    (our_loop,), (their_loop,) = best["ours"], best["river"]
+    loop = f"`predict_one`, `learn_one`: streamnb {rate(our_loop)}, river"
+    print_row(["", loop, rate(their_loop), "", ratio(our_loop, their_loop)])
+
+
+@click.command(help=__doc__)
+@data_option
+@click.option("--rounds", default=3, show_default=True)
+@click.option("--set", "names", multiple=True, default=SETS, show_default=True)
+def main(data, rounds, names):
+    warm_up()
+    headings = "learn / score a second", "textbook's lead", "robust's lead"
+    print_headings("set", "contender", *headings, text_columns=2)
+    with threadpool_limits(1):
+        for name in names:
+            rows, labels = datasets.load(data / f"{name}{datasets.SUFFIX}")
+            measure(name, list(islice(cycle(rows), ROWS)), list(islice(cycle(labels), ROWS)), rounds)
+
+
+if __name__ == "__main__":
+    main()
