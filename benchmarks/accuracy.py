@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks import datasets, river_peer
 from streamnb import NaiveBayes
-from streamnb.model.labels import canonical
+from streamnb.model.labels import Labels, canonical
 from streamnb.model.quality import Quality
 
 FLIPPED_SHARE = 0.2
@@ -46,7 +46,7 @@ def score_then_learn(
         probabilities[place] = [answer.get(each, 0.0) for each in classes]
         model.learn_one(row, label)
     quality = Quality()
-    quality.add(probabilities, classes, truths)
+    quality.add(probabilities, classes, Labels.checked(truths))
     return quality.figures()
 
 

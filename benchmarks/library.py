@@ -76,7 +76,9 @@ def river_on_frames(make, rows, labels):
     """river's mini-batches, with the data frames made beforehand."""
     model = make()
     batches = [(pd.DataFrame(xs), pd.Series(ys)) for xs, ys in cut(BATCH, rows, labels)]
-    return speed(model.learn_many, batches), speed(model.predict_proba_many, [b[:1] for b in batches])
+    return speed(model.learn_many, batches), speed(
+        model.predict_proba_many, [b[:1] for b in batches]
+    )
 
 
 def vowpal_wabbit(rows, labels):
@@ -108,14 +110,19 @@ def best_of(rounds, contenders, rows, labels):
 
 def measure(name, rows, labels, rounds):
     river, sklearn = river_peer.build(rows).clone, partial(SklearnNB, rows, labels)
-    ours = {mode: partial(in_batches, partial(NaiveBayes, mode=mode)) for mode in ("textbook", "robust")}
+    ours = {
+        mode: partial(in_batches, partial(NaiveBayes, mode=mode)) for mode in ("textbook", "robust")
+    }
     peers = {"river, row by row": partial(row_by_row, river)}
     if isinstance(river(), compose.Pipeline | naive_bayes.GaussianNB):
         peers["river, data frames"] = partial(river_on_frames, river)
     peers["scikit-learn"] = partial(in_batches, sklearn)
     if name == "sms_spam":
         peers["Vowpal Wabbit"] = vowpal_wabbit
-    loops = {"ours": partial(score_then_learn, NaiveBayes), "river": partial(score_then_learn, river)}
+    loops = {
+        "ours": partial(score_then_learn, NaiveBayes),
+        "river": partial(score_then_learn, river),
+    }
     best = best_of(rounds, ours | peers | loops, rows, labels)
 
     for mode in ours:
@@ -139,7 +146,9 @@ def main(data, rounds, names):
     with threadpool_limits(1):
         for name in names:
             rows, labels = datasets.load(data / f"{name}{datasets.SUFFIX}")
-            measure(name, list(islice(cycle(rows), ROWS)), list(islice(cycle(labels), ROWS)), rounds)
+            measure(
+                name, list(islice(cycle(rows), ROWS)), list(islice(cycle(labels), ROWS)), rounds
+            )
 
 
 if __name__ == "__main__":

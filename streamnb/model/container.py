@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -35,15 +36,29 @@ class _Contents(msgspec.Struct):
     model: msgspec.Raw
 
 
-def encode(stored: Stored) -> bytes:
-    arrays: dict[str, tuple[str, NDArray[Any]]] = {
-        "class_weights": ("f8", stored.dump.class_weights)
-    }
+def _prefixes(faster: int, removed: int) -> list[str]:
+    """What the names of each dump's sections start with."""
+    return ["", *(f"faster{n}/" for n in range(faster)), *(f"removed{n}/" for n in range(removed))]
+
+
+def _sections(dump: Dump) -> Iterator[tuple[str, str, NDArray[Any]]]:
+    yield "class_weights", "f8", dump.class_weights
     for table, columns in _COLUMNS.items():
-        dump: TableDump = getattr(stored.dump, table)
-        arrays |= {f"{table}.{name}": ("u4", getattr(dump, name)) for name in _INDEXES}
-        arrays[f"{table}.text"] = "u1", dump.text[:-PADDING]
-        arrays |= {f"{table}.{name}": ("f8", dump.amounts[n]) for n, name in enumerate(columns)}
+        part: TableDump = getattr(dump, table)
+        yield from ((f"{table}.{name}", "u4", getattr(part, name)) for name in _INDEXES)
+        yield f"{table}.text", "u1", part.text[:-PADDING]
+        yield from ((f"{table}.{name}", "f8", part.amounts[n]) for n, name in enumerate(columns))
+
+
+def encode(stored: Stored) -> bytes:
+    dumps = stored.dump, *stored.faster, *stored.removed
+    arrays = {
+        prefix + name: (type_, array)
+        for prefix, dump in zip(
+            _prefixes(len(stored.faster), len(stored.removed)), dumps, strict=True
+        )
+        for name, type_, array in _sections(dump)
+    }
     sections = [(name, type_, len(array)) for name, (type_, array) in arrays.items()]
     model = msgspec.Raw(msgspec.json.encode(stored.header))
     contents = msgspec.json.encode(_Contents([], TOKENIZER_VERSION, sections, model))
@@ -92,18 +107,30 @@ def _decode(data: memoryview, name: str) -> Stored:
         at = end
     _require(at == len(body), "there are bytes after the last section")
 
-    weights = arrays["class_weights", "f8"].astype(np.float64)
-    dump = Dump(weights, _table(arrays, "fields"), _table(arrays, "values"))
-    _check_classes(header, dump)
-    _check_counts(dump)
-    return Stored(header, dump)
+    faster = len(header.settings.half_lives) - 1
+    removed = sum(
+        name.startswith("removed") and name.endswith("/class_weights") for name, _ in arrays
+    )
+    dumps = [_dump(arrays, prefix) for prefix in _prefixes(faster, removed)]
+    _require(len(header.tuning.faster) in (0, faster), "the tuning is for other half-lives")
+    for dump in dumps:
+        _check_classes(header, dump)
+        _check_counts(dump)
+    return Stored(header, dumps[0], tuple(dumps[1 : 1 + faster]), tuple(dumps[1 + faster :]))
 
 
-def _table(arrays: dict[tuple[str, str], NDArray[Any]], table: str) -> TableDump:
+def _dump(arrays: dict[tuple[str, str], NDArray[Any]], prefix: str) -> Dump:
+    weights = arrays[prefix + "class_weights", "f8"].astype(np.float64)
+    return Dump(weights, *(_table(arrays, prefix + table, _COLUMNS[table]) for table in _COLUMNS))
+
+
+def _table(
+    arrays: dict[tuple[str, str], NDArray[Any]], table: str, columns: tuple[str, ...]
+) -> TableDump:
     # Copies, which are aligned and in this machine's byte order.
     indexes = {name: arrays[f"{table}.{name}", "u4"].astype(np.uint32) for name in _INDEXES}
     text = np.concatenate([arrays[f"{table}.text", "u1"], np.zeros(PADDING, np.uint8)])
-    amounts = np.array([arrays[f"{table}.{name}", "f8"] for name in _COLUMNS[table]], np.float64)
+    amounts = np.array([arrays[f"{table}.{name}", "f8"] for name in columns], np.float64)
     dump = TableDump(text=text, amounts=amounts, **indexes)
     _require(
         len(dump.groups) == len(dump.text_lengths) == len(dump.cell_counts)

@@ -122,7 +122,7 @@ def describe(stored: Stored, top: int) -> Description:
             for label, gap in zip(live, _gaps(counts, means, squares).tolist(), strict=True):
                 telling[label].append(Telling(name, "high" if gap > 0 else "low", abs(gap)))
 
-    prior = priors(dump.class_weights, settings.mode == "robust")
+    prior = priors(dump.class_weights, settings.is_robust)
     classes = []
     for label in live:
         best = sorted((t for t in telling[label] if t.strength > 0), key=lambda t: -t.strength)

@@ -1,12 +1,12 @@
 """Tables as flat arrays with no hashes and no spare room: the form in which counts travel."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from streamnb.model.jit import Bytes, Floats, Ints, inline, kernel
+from streamnb.model.jit import Bytes, Floats, Ints, inline, kernel, paste
 from streamnb.model.table import (
     CLASS,
     FULL,
@@ -20,7 +20,20 @@ from streamnb.model.table import (
     room_for_cells,
     widen,
 )
-from streamnb.model.tables import Tables, add_to_field, add_to_value, grown_tables
+from streamnb.model.tables import (
+    FIELD_COLUMNS,
+    ROUNDING,
+    Tables,
+    add_to_field,
+    add_to_value,
+    grown_tables,
+    reserve_tallies,
+)
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+_SCALED_FIELD_COLUMNS = [place for place, name in enumerate(FIELD_COLUMNS) if name != "mean"]
+_KEYS_PER_CALL = 200_000
 
 
 class TableDump(NamedTuple):
@@ -40,29 +53,58 @@ class Dump(NamedTuple):
     values: TableDump  # Groups name fields by their place in `fields`.
 
 
-def dump_tables(tables: Tables) -> Dump:
-    fields, values = _dump_table(tables.fields), _dump_table(tables.values)
-    is_kept = tables.fields.keys[: tables.fields.usage[0]["keys"]]["cell_count"] > 0
-    if not is_kept.all():
-        # Rounding can leave a trace of a count whose field is gone, so such fields stay too.
-        is_kept[values.groups // 2] = True
-        fields = _dump_table(tables.fields, is_kept)
-        values.groups[:] = 2 * (np.cumsum(is_kept) - 1)[values.groups // 2] + values.groups % 2
-    return Dump(tables.class_weights.copy(), fields, values)
+def dump_tables(
+    tables: Tables, scale: float = 1.0, keys: Mask | None = None, fields: Mask | None = None
+) -> Dump:
+    """All the counts times `scale`, or only those of some value keys and fields."""
+    has_counts = _cell_counts(tables.fields) > 0
+    values = _dump_table(tables.values, _cell_counts(tables.values) > 0 if keys is None else keys)
+    with_counts = has_counts if fields is None else has_counts & fields
+    # A value needs the name of its field, even where the field's own counts stay behind.
+    is_named = with_counts.copy()
+    is_named[values.groups // 2] = True
+    if not is_named.all():
+        values.groups[:] = 2 * (np.cumsum(is_named) - 1)[values.groups // 2] + values.groups % 2
+    dump = Dump(tables.class_weights * scale, _dump_table(tables.fields, is_named), values)
+    if fields is not None:
+        dump = dump._replace(
+            fields=without_cells(
+                dump.fields, np.repeat(~with_counts[is_named], dump.fields.cell_counts)
+            )
+        )
+    if scale != 1.0:
+        values.amounts[:] *= scale
+        dump.fields.amounts[_SCALED_FIELD_COLUMNS] *= scale
+    return dump
 
 
-def _dump_table(table: Table, is_kept: NDArray[np.bool_] | None = None) -> TableDump:
-    usage = table.usage[0]
-    keys = table.keys[: usage["keys"]]
-    kept = np.flatnonzero(keys["cell_count"] > 0 if is_kept is None else is_kept)
-    lengths = keys["text_length"][kept]
+def without_cells(dump: TableDump, is_dropped: Mask) -> TableDump:
+    """The same keys with fewer cells."""
+    owners = np.repeat(np.arange(len(dump.groups)), dump.cell_counts)
+    return dump._replace(
+        cell_counts=np.bincount(owners[~is_dropped], minlength=len(dump.groups)).astype(np.uint32),
+        classes=dump.classes[~is_dropped],
+        amounts=np.ascontiguousarray(dump.amounts[:, ~is_dropped]),
+    )
+
+
+def _cell_counts(table: Table) -> NDArray[np.uint16]:
+    counts: NDArray[np.uint16] = table.keys[: table.usage[0]["keys"]]["cell_count"]
+    return counts
+
+
+def _dump_table(table: Table, is_kept: Mask) -> TableDump:
+    kept = np.flatnonzero(is_kept)
+    lengths = table.keys["text_length"][kept]
+    cell_counts = table.keys["cell_count"][kept].astype(np.uint32)
+    cells = int(cell_counts.sum())
     dump = TableDump(
-        keys["group"][kept],
+        table.keys["group"][kept],
         lengths,
-        keys["cell_count"][kept].astype(np.uint32),
+        cell_counts,
         np.zeros(int(lengths.sum()) + PADDING, np.uint8),
-        np.empty(usage["live_cells"], np.uint32),
-        np.empty((table.cells.shape[1] - 1, usage["live_cells"])),
+        np.empty(cells, np.uint32),
+        np.empty((table.cells.shape[1] - 1, cells)),
     )
     _copy_out(table, kept, dump)
     return dump
@@ -83,13 +125,18 @@ def _copy_out(table: Table, kept: Ints, dump: TableDump) -> None:
             cells += 1
 
 
-def add_dump(tables: Tables, dump: Dump, labels: Ints) -> Tables:
-    """Add counts whose class n is `labels[n]` here. The tables given must not be used again."""
-    tables.class_weights[labels] += dump.class_weights
+def add_dump(tables: Tables, dump: Dump, labels: Ints, factor: float = 1.0) -> Tables:
+    """Add `factor` times the counts, whose class n is `labels[n]` here. None goes below zero.
+
+    The tables given must not be used again.
+    """
+    amounts = factor * dump.class_weights
+    totals = tables.class_weights[labels] + amounts
+    tables.class_weights[labels] = np.where(totals > -amounts * ROUNDING, totals, 0.0)
     field_keys = np.empty(len(dump.fields.groups), np.int64)
-    for table_dump, is_fields in (dump.fields, True), (dump.values, False):
+    for part, is_fields in (dump.fields, True), (dump.values, False):
         progress = np.zeros(3, np.int64)
-        while not _add_keys(tables, table_dump, is_fields, labels, field_keys, progress):
+        while not _add_keys(tables, part, is_fields, labels, factor, field_keys, progress):
             tables = grown_tables(tables)
     return tables
 
@@ -110,26 +157,52 @@ def _make_room(table: Table, key: int, dump: TableDump, cells: range, labels: In
 
 @kernel
 def _add_keys(
-    tables: Tables, dump: TableDump, is_fields: bool, labels: Ints, field_keys: Ints, progress: Ints
+    tables: Tables,
+    dump: TableDump,
+    is_fields: bool,
+    labels: Ints,
+    factor: float,
+    field_keys: Ints,
+    progress: Ints,
 ) -> bool:
-    """Go on from `progress`, which is (key, text, cell). Returns False if the tables must grow."""
+    """Go on from `progress`, which is (key, text, cell). Returns whether all have been added.
+
+    It stops when the tables must grow, and now and then so that other threads get a turn.
+    """
     table = tables.fields if is_fields else tables.values
-    for place in range(progress[0], len(dump.groups)):
+    for place in range(progress[0], min(progress[0] + _KEYS_PER_CALL, len(dump.groups))):
         group = 0
         if not is_fields:
             group = 2 * field_keys[dump.groups[place] // 2] + dump.groups[place] % 2
         length = dump.text_lengths[place] + 0
         cells = range(progress[2], progress[2] + dump.cell_counts[place])
-        key = find(table, group, dump.text, progress[1], length, True)
-        if key == FULL or not _make_room(table, key, dump, cells, labels):
-            return False
-        for cell in cells:
-            label, added = labels[dump.classes[cell]], dump.amounts[:, cell]
+        if len(cells) or is_fields:
+            key = find(table, group, dump.text, progress[1], length, True)
+            if key == FULL or not _make_room(table, key, dump, cells, labels):
+                return False
+            if not reserve_tallies(tables, len(cells)):
+                return False
+            for cell in cells:
+                _add_cell(
+                    tables,
+                    is_fields,
+                    key,
+                    labels[dump.classes[cell]],
+                    dump.amounts[:, cell],
+                    factor,
+                )
             if is_fields:
-                add_to_field(table, key, label, (added[0], added[1], added[2], added[3], added[4]))
-            else:
-                add_to_value(tables, key, label, added[0])
-        if is_fields:
-            field_keys[place] = key
+                field_keys[place] = key
         progress[0], progress[1], progress[2] = place + 1, progress[1] + length, cells.stop
-    return True
+    return bool(progress[0] == len(dump.groups))
+
+
+@paste
+def _add_cell(
+    tables: Tables, is_fields: bool, key: int, label: int, cell: Floats, factor: float
+) -> None:
+    if is_fields:
+        amounts = factor * cell[0], factor * cell[1], factor * cell[2], cell[3], factor * cell[4]
+        add_to_field(tables.fields, key, label, amounts)
+    else:
+        add_to_value(tables, key, label, factor * cell[0])

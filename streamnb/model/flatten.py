@@ -1,7 +1,8 @@
 """Any row to a flat one that the kernels can read, or to the reason why it cannot be used."""
 
+import json
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import time
 from decimal import Decimal
@@ -67,6 +68,21 @@ def flatten(row: Any, kind_of: Callable[[str], Kind]) -> FlatRow:
     for field, texts in flattener.texts.items():
         flattener.add(field, " ".join(texts), depth=1, in_list=False)
     return flattener.flat
+
+
+def cross(flat: FlatRow, pairs: Sequence[tuple[str, str]]) -> None:
+    """Replace each pair of fields by one category, in which a missing value counts as null."""
+    for pair in pairs:
+        texts: list[str | None] = []
+        for name, value in zip(pair, map(flat.get, pair), strict=True):
+            if isinstance(value, dict):
+                raise InputError(f'"{name}" is crossed, but holds a list')
+            texts.append(None if value is None or value != value else canonical(value))
+        if any(texts):
+            flat[",".join(pair)] = json.dumps(texts, ensure_ascii=False)
+    for pair in pairs:
+        for name in pair:
+            flat.pop(name, None)
 
 
 def _fields(row: Any) -> dict[Any, Any]:

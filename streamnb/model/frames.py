@@ -53,6 +53,6 @@ def series_like(frame: Any, labels: Sequence[Label | None]) -> Any:
     library = narwhals.get_native_namespace(frame)
     if frame.implementation.is_pandas_like():
         return library.Series(labels, frame.to_native().index)
-    if len(set(map(type, labels))) > 1:
-        labels = [canonical(label) for label in labels if label is not None]
+    if len(set(map(type, labels)) - {type(None)}) > 1:
+        labels = [None if label is None else canonical(label) for label in labels]
     return narwhals.new_series("label", labels, backend=library).to_native()

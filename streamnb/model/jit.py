@@ -14,7 +14,10 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -25,14 +28,14 @@ Struct: TypeAlias = Any  # One element of `Structs`.
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 @cache
 def _announce_compilation() -> None:
     logging.getLogger("streamnb").warning(
-        "Compiling streamnb's kernels for this machine. It takes about 20 s, the first time only."
+        "Compiling streamnb's kernels for this machine. It takes about half a minute, once."
     )
 
 
@@ -56,12 +59,40 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. It never faults, whatever the index."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        made = context.make_array(signature.args[0])(context, builder, arguments[0])
+        place = context.cast(builder, arguments[1], signature.args[1], numba.intp)
+        stride = builder.extract_value(made.strides, 0)
+        start = builder.bitcast(made.data, cgutils.voidptr_t)
+        int32 = cgutils.int32_t
+        type_ = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        hint = cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0")
+        # Read, keep in every cache, data.
+        builder.call(
+            hint, [builder.gep(start, [builder.mul(place, stride)]), *map(int32, (0, 3, 1))]
+        )
+
+    return numba.void(array, index), generate
+
+
 def step(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inline(function: Function) -> Function:
-    """A `step` that runs per token or per cell, where a call would cost more than its body."""
-    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    """A `step` that is merged into its caller. Passing the tables costs more than most bodies."""
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
+
+
+def paste(function: Function) -> Function:
+    """An `inline` for a thin function around large ones, which Numba pastes into its caller.
+
+    Every function that is compiled by itself optimises all that it calls once more.
+    """
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))

@@ -2,8 +2,10 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, count
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -13,10 +15,11 @@ from streamnb.errors import InputError
 from streamnb.model.limits import MAX_CLASSES, MAX_LABEL_LENGTH
 
 Label: TypeAlias = bool | int | float | str
-Result = TypeVar("Result")
 
 # A label that came in several types is given back in the earliest of these.
 _PRECEDENCE = (bool, int, float, str)
+_HASHED_BY_VALUE = (*_PRECEDENCE, np.number, np.bool_)
+_ONLY = np.zeros(1, np.int64)
 
 
 def canonical(value: Label) -> str:
@@ -61,14 +64,38 @@ def checked_label(value: Any) -> Label:
     return label
 
 
-def map_distinct(function: Callable[[Any], Result], labels: Sequence[Any]) -> list[Result]:
-    """Map the function over labels, calling it once for each distinct one where that is safe."""
-    types = set(map(type, labels))
-    # Across types, equal values such as 1 and True are different labels.
-    if len(types) != 1 or not issubclass(types.pop(), (*_PRECEDENCE, np.number, np.bool_)):
-        return list(map(function, labels))
-    results = {label: function(label) for label in dict.fromkeys(labels)}
-    return list(map(results.__getitem__, labels))
+class Labels:
+    """A column of checked labels, held so that work is done once for each distinct one."""
+
+    def __init__(self, distinct: list[Label], codes: NDArray[np.int64]) -> None:
+        self.distinct, self.codes = distinct, codes
+
+    @classmethod
+    def checked(cls, values: Sequence[Any]) -> "Labels":
+        if len(values) == 1:
+            return cls([checked_label(values[0])], _ONLY)
+        types = set(map(type, values))
+        keys: Sequence[Any] = values
+        # Across types, equal values such as 1 and True are different labels.
+        is_mixed = len(types) != 1 or not issubclass(types.pop(), _HASHED_BY_VALUE)
+        if is_mixed:
+            keys = [(type(label), label) for label in map(checked_label, values)]
+        code_of: dict[Any, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(code_of.__getitem__, keys), np.int64, len(keys))
+        return cls([key[1] if is_mixed else checked_label(key) for key in code_of], codes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __iter__(self) -> Iterator[Label]:
+        return map(self.distinct.__getitem__, self.codes.tolist())
+
+    def only(self, is_kept: NDArray[np.bool_]) -> "Labels":
+        return Labels.checked(list(compress(self, is_kept)))
+
+    def mapped(self, function: Callable[[Label], int]) -> NDArray[np.int64]:
+        results = np.array(list(map(function, self.distinct)), np.int64)
+        return results if self.codes is _ONLY else results[self.codes]
 
 
 class Classes:
@@ -82,13 +109,8 @@ class Classes:
     def number_of(self, label: Label) -> int | None:
         return self._numbers.get(canonical(label))
 
-    def add_all(self, labels: Sequence[Label]) -> NDArray[np.int64]:
-        """Number each label, adding those that are new."""
-        if len(labels) == 1:
-            return np.array([self._add(labels[0])], np.int64)
-        return np.array(map_distinct(self._add, labels), np.int64)
-
-    def _add(self, label: Label) -> int:
+    def add(self, label: Label) -> int:
+        """The label's number, which is a new one if the label is."""
         number = self._numbers.setdefault(canonical(label), len(self.labels))
         if number == len(self.labels):
             self.labels.append(label)
@@ -98,11 +120,11 @@ class Classes:
             self.revision += 1
         return number
 
-    def past_limit(self, labels: Sequence[Label]) -> set[str]:
+    def past_limit(self, labels: Labels) -> set[str]:
         """The canonical text of the labels that would not fit, if all were added in order."""
-        if len(self.labels) + len(labels) <= MAX_CLASSES:
+        if len(self.labels) + len(labels.distinct) <= MAX_CLASSES:
             return set()
-        texts = dict.fromkeys(map_distinct(canonical, labels))
+        texts = dict.fromkeys(map(canonical, labels.distinct))
         new = [text for text in texts if text not in self._numbers]
         return set(new[max(0, MAX_CLASSES - len(self.labels)) :])
 

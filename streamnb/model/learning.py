@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from numpy import uint64
 
-from streamnb.model.jit import Floats, Ints, inline, kernel, step
+from streamnb.model.jit import Floats, Ints, Struct, inline, kernel, paste, step
 from streamnb.model.lookup import Formula, look_up
 from streamnb.model.packed_rows import Rows
-from streamnb.model.scoring import BETA, score_row, set_priors, tune
+from streamnb.model.scoring import begin_scoring, score_row, set_mix
 from streamnb.model.table import FULL, MISSING, Table, find_cell, reserve_cells, room_for_cells
 from streamnb.model.tables import (
     COUNT,
@@ -17,19 +17,28 @@ from streamnb.model.tables import (
     Tables,
     add_to_field,
     add_to_value,
+    reserve_tallies,
     summed,
 )
+from streamnb.model.tuning import note_loss, tune
 from streamnb.model.workspace import PROBABILITY, Workspace
 
 NEVER_LEARNT = -1
+OVER_CAP = -2
 
 
-class Trial(NamedTuple):
-    """Which rows are scored before they are learnt, to tune on and to report."""
+# Far short of 1,024, where float64 overflows.
+HALF_LIVES_PER_SWEEP = 64
+# However old an example is, its class stays a class.
+FAINTEST = 1e-100
 
-    every: int  # 0 for none.
-    tuning: Floats
-    probabilities: Floats  # A row for each trial, by class number. No rows: they are not kept.
+
+class Lesson(NamedTuple):
+    labels: Ints
+    weights: Floats  # A negative one takes its row out.
+    times: Floats  # None at all: each row moves the clock on by 1.
+    try_every: int  # Which rows are scored before they are counted, to tune on. 0 for none.
+    tried: Floats  # Zeros, which get those rows' probabilities by class number, or no rows.
 
 
 @inline
@@ -37,9 +46,14 @@ def _has_room(tables: Tables, work: Workspace, parts: int) -> bool:
     field_cells = value_cells = 0
     for place in range(parts):
         field_cells += room_for_cells(tables.fields, work.parts[place]["field"], 1)
-    for place in range(work.parts[parts - 1]["last"] if parts else 0):
+    keys = work.parts[parts - 1]["last"] if parts else 0
+    spare = len(tables.values.cells) - tables.values.usage[0]["cells"]
+    for place in range(keys if 2 * keys * len(tables.class_weights) > spare else 0):
         value_cells += room_for_cells(tables.values, work.keys[uint64(place)], 1)
-    return reserve_cells(tables.fields, field_cells) & reserve_cells(tables.values, value_cells)
+    has_cells = reserve_cells(tables.fields, field_cells) & reserve_cells(
+        tables.values, value_cells
+    )
+    return has_cells & reserve_tallies(tables, keys)
 
 
 @inline
@@ -62,7 +76,7 @@ def _was_learnt(tables: Tables, work: Workspace, parts: int, label: int, weight:
     return bool(tables.class_weights[label] >= weight * (1.0 - ROUNDING))
 
 
-@inline
+@paste
 def _add_row(tables: Tables, work: Workspace, parts: int, label: int, weight: float) -> None:
     tables.class_weights[label] = summed(tables.class_weights[label], weight)
     for part in work.parts[:parts]:
@@ -77,37 +91,71 @@ def _add_row(tables: Tables, work: Workspace, parts: int, label: int, weight: fl
         add_to_field(tables.fields, part["field"], label, amounts)
 
 
+@paste
+def _try_row(tables: Tables, work: Workspace, parts: int, how: Formula, label: int) -> None:
+    """Score the row before it is counted, and tune on the outcome."""
+    live = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, how.robust)
+    is_informed = score_row(tables, work, parts, how, live)
+    if how.adaptive:
+        note_loss(tables, work.per_class[PROBABILITY, label])
+    if how.robust and is_informed and tables.class_weights[label] > 0.0:
+        tune(tables, work, parts, how, label)
+
+
 @kernel
 def learn_rows(
-    tables: Tables,
+    memories: tuple[Tables, ...],
     rows: Rows,
+    lesson: Lesson,
     first: int,
-    labels: Ints,
-    weights: Floats,
     work: Workspace,
     how: Formula,
-    trial: Trial,
 ) -> int:
-    """Count rows from `first` on. A negative weight takes its row out.
+    """Count each row into each memory, from step `first` of that sequence on.
 
-    Returns the number of rows when all are done, the row at which the tables have to grow, or
-    NEVER_LEARNT. A row is counted whole or not at all.
+    Returns the step at which a memory needs upkeep, or NEVER_LEARNT, or when all are done their
+    number or OVER_CAP. A step is taken whole or not at all.
     """
-    classes = len(tables.class_weights)
-    for row in range(first, len(labels)):
-        label, weight = labels[row], weights[row]
+    steps = len(lesson.labels) * len(memories)
+    for done in range(first, steps):
+        row, tables = done // len(memories), memories[done % len(memories)]
+        state, label, weight = tables.state[0], lesson.labels[row], lesson.weights[row]
+        time = lesson.times[row] if len(lesson.times) else state["clock"] + 1.0
+        state["wanted_clock"] = time
+        if _is_far_from_landmark(state) or _is_over_cap(tables):
+            return done
         parts = look_up(tables, rows, row, work, how, True)
         if parts == FULL or not _has_room(tables, work, parts):
-            return row
+            return done
+        if state["half_life"]:
+            weight *= max(2.0 ** ((time - state["landmark"]) / state["half_life"]), FAINTEST)
         if weight < 0.0 and not _was_learnt(tables, work, parts, label, -weight):
             return NEVER_LEARNT
-        if trial.every and row % trial.every == 0:
-            live_classes = set_priors(tables.class_weights, work, how.robust)
-            informed = score_row(tables, work, parts, how, live_classes, trial.tuning[BETA])
-            for other in range(classes if len(trial.probabilities) else 0):
-                trial.probabilities[row // trial.every, other] = work.per_class[PROBABILITY, other]
-            if how.robust and informed and weight > 0.0 and tables.class_weights[label] > 0.0:
-                tune(trial.tuning, work, classes, label)
-        if weight != 0.0:
-            _add_row(tables, work, parts, label, weight)
-    return len(labels)
+
+        if lesson.try_every and row % lesson.try_every == 0:
+            if done % len(memories) == 0:
+                set_mix(memories)
+            _try_row(tables, work, parts, how, label)
+            for other in range(len(tables.class_weights) if len(lesson.tried) else 0):
+                share = state["mix"] * work.per_class[PROBABILITY, other]
+                lesson.tried[row // lesson.try_every, other] += share
+        _add_row(tables, work, parts, label, weight)
+        if state["half_life"] and time > state["clock"]:
+            state["clock"] = time
+            state["scale"] = 2.0 ** ((state["landmark"] - time) / state["half_life"])
+    for tables in memories:
+        if _is_over_cap(tables):
+            return OVER_CAP
+    return steps
+
+
+@inline
+def _is_over_cap(tables: Tables) -> bool:
+    keys = max(tables.values.usage[0]["live_keys"], tables.fields.usage[0]["live_keys"])
+    return bool(keys > tables.state[0]["max_keys"])
+
+
+@inline
+def _is_far_from_landmark(state: Struct) -> bool:
+    ahead = state["wanted_clock"] - state["landmark"]
+    return bool(state["half_life"] > 0.0 and ahead > HALF_LIVES_PER_SWEEP * state["half_life"])

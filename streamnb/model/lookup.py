@@ -5,10 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.jit import Bytes, inline, step
+from streamnb.model.jit import Bytes, inline, paste, prefetch
 from streamnb.model.packed_rows import EMPTY, MAP, NUMBER, Item, Rows, declaration, read_item
 from streamnb.model.settings import Kind
-from streamnb.model.table import FULL, MISSING, Table, find
+from streamnb.model.table import (
+    FULL,
+    MISSING,
+    Table,
+    find,
+    find_hashed,
+    hash_of,
+    likely_key,
+    prefetch_slot,
+)
 from streamnb.model.tables import Tables
 from streamnb.model.tokens import lower_whole, tokenise
 from streamnb.model.workspace import Workspace
@@ -16,13 +25,17 @@ from streamnb.model.workspace import Workspace
 # A number falls in one bin for each of these many leading bits of its mantissa.
 BIN_BITS = (0, 3, 6)
 _ZERO_BIN = 0xFF << 24
+_KEYS_THAT_STAY_CACHED = 16_000
 
 
 class Formula(NamedTuple):
     """The settings that kernels need."""
 
     robust: bool
+    adaptive: bool
     word_pairs: bool
+    bernoulli: bool
+    complement: bool
     alpha: float
 
 
@@ -59,18 +72,49 @@ def _split(work: Workspace, packed: Bytes, value: Item, kind: int, robust: bool)
     return 1
 
 
-@step
+@inline
+def _slice(work: Workspace, tokens: int, place: int) -> tuple[int, int]:
+    """The start and length of a token, or from place `tokens` on, of a pair."""
+    first, span = (place, 1) if place < tokens else (place - tokens, 2)
+    start = work.token_ends[uint64(first)] + 1
+    return start, work.token_ends[uint64(first + span)] - start
+
+
+@paste
 def _note_tokens(
-    values: Table, work: Workspace, end: int, group: int, tokens: int, how: Formula, insert: bool
+    values: Table,
+    work: Workspace,
+    end: int,
+    group: int,
+    tokens: int,
+    how: Formula,
+    once: bool,
+    insert: bool,
 ) -> int:
-    for span in range(1, 3 if how.robust and how.word_pairs else 2):
-        for token in range(tokens - span + 1):
-            start = work.token_ends[uint64(token)] + 1
-            length = work.token_ends[uint64(token + span)] - start
-            key = find(values, group, work.text, start, length, insert)
-            end = _note(values, work, end, key, 1.0, how.robust)
-            if end == FULL:
-                return FULL
+    """Note the tokens in the workspace, and then their pairs.
+
+    In a large model each step of a lookup misses the cache. Taking each step for all the tokens
+    before the next lets those waits overlap.
+    """
+    total = max(2 * tokens - 1, 0) if how.word_pairs else tokens
+    for place in range(total):
+        start, length = _slice(work, tokens, place)
+        work.hashes[uint64(place)] = hash_of(values, group, work.text, start, length)
+        prefetch_slot(values, work.hashes[uint64(place)])
+    if values.usage[0]["keys"] > _KEYS_THAT_STAY_CACHED:
+        for place in range(total):
+            prefetch(values.keys, likely_key(values, work.hashes[uint64(place)]))
+        for place in range(total):
+            entry = values.keys[likely_key(values, work.hashes[uint64(place)])]
+            prefetch(values.text, entry["text_start"])
+            prefetch(values.cells, entry["first_cell"])
+    for place in range(total):
+        start, length = _slice(work, tokens, place)
+        hashed = work.hashes[uint64(place)]
+        key = find_hashed(values, hashed, group, work.text, start, length, insert)
+        end = _note(values, work, end, key, 1.0, once)
+        if end == FULL:
+            return FULL
     return end
 
 
@@ -85,7 +129,7 @@ def _note_bins(
     for bits in BIN_BITS:
         leading = np.int64(np.float64(number).view(np.uint64) >> uint64(52 - bits))
         code = bits << 24 | leading if number != 0.0 else _ZERO_BIN
-        for byte in range(4):
+        for byte in range(8):  # All eight, since a load of more than was just stored stalls.
             work.text[byte] = code >> 8 * byte & 0xFF
         work.keys[end], work.counts[end] = find(values, group, work.text, 0, 4, insert), 1.0
         if work.keys[end] == FULL:
@@ -96,11 +140,14 @@ def _note_bins(
     return end
 
 
-@step
+@inline
 def look_up(
     tables: Tables, rows: Rows, row: int, work: Workspace, how: Formula, insert: bool
 ) -> int:
-    """Fill the workspace with the row's parts and keys. Return the number of parts, or FULL."""
+    """Fill the workspace with the row's parts and keys. Return the number of parts, or FULL.
+
+    Each value that is not skipped is a part, even if its field is MISSING from the tables.
+    """
     packed, values = rows.packed, tables.values
     fields = read_item(packed, rows.starts[row])
     at = fields.after
@@ -118,6 +165,8 @@ def look_up(
 
         part = work.parts[parts]
         part["field"], part["first"], part["is_number"] = field, end, value.type == NUMBER
+        part["is_category"] = kind == Kind.CATEGORY.value
+        once = how.robust or how.bernoulli
         if value.type == MAP:
             for _ in range(value.length):
                 token = read_item(packed, at)
@@ -125,18 +174,18 @@ def look_up(
                 at = count.after
                 if field != MISSING and end != FULL:
                     key = find(values, 2 * field, packed, token.start, token.length, insert)
-                    end = _note(values, work, end, key, count.number, how.robust)
+                    end = _note(values, work, end, key, count.number, once)
         elif field == MISSING:
-            continue
+            pass
         elif value.type == NUMBER:
             part["number"], part["binned"] = value.number, value.number - origin
             if how.robust:
                 end = _note_bins(values, work, end, 2 * field + 1, part["binned"], insert)
         else:
             tokens = _split(work, packed, value, kind, how.robust)
-            end = _note_tokens(values, work, end, 2 * field, tokens, how, insert)
+            end = _note_tokens(values, work, end, 2 * field, tokens, how, once, insert)
         if end == FULL:
             return FULL
         part["last"] = end
-        parts += field != MISSING
+        parts += 1
     return parts

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import InputError
-from streamnb.model.flatten import FlatRow, flatten, plain
+from streamnb.model.flatten import FlatRow, cross, flatten, plain
 from streamnb.model.jit import Bytes, Ints, kernel
 from streamnb.model.limits import MAX_ROW_BYTES, MAX_TOKENS
 from streamnb.model.packed_rows import IRREGULAR, TRAILER, Rows, index_rows
@@ -28,7 +28,7 @@ class CheckedRows(NamedTuple):
     def size(self) -> int:
         return len(self.rows.starts)
 
-    def only(self, is_kept: NDArray[np.bool_]) -> "CheckedRows":
+    def only(self, is_kept: NDArray[np.bool_] | slice) -> "CheckedRows":
         return CheckedRows(self.rows._replace(starts=self.rows.starts[is_kept]), self.longest)
 
 
@@ -36,7 +36,7 @@ class RowChecker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._kind_of = lru_cache(maxsize=4096)(settings.kind_of)
-        self._declares = bool(settings.features or settings.origins)
+        self._declares = bool(settings.features or settings.origins or settings.crosses)
         self._names: set[str] = set()
         self._declared = empty_table(cell_width=2)
         self._declared_for({""})
@@ -51,9 +51,10 @@ class RowChecker:
     def sift(self, rows: Sequence[Any]) -> tuple[CheckedRows, dict[int, str]]:
         """Pack the rows that can be used, and give the reason for each of the others by place."""
         try:
-            checked = _pack(rows, self._declared, flattened=False)
-            if checked.longest != IRREGULAR:
-                return checked, {}
+            if not self._settings.crosses:
+                checked = _pack(rows, self._declared, flattened=False)
+                if checked.longest != IRREGULAR:
+                    return checked, {}
         except (TypeError, ValueError, OverflowError, RecursionError):
             pass  # `flatten` mends the row or says what is wrong with it.
 
@@ -62,6 +63,7 @@ class RowChecker:
         for place, row in enumerate(rows):
             try:
                 flat = flatten(row, self._kind_of)
+                cross(flat, self._settings.crosses)
                 self._check_size(flat)
             except InputError as error:
                 refusals[place] = str(error)
@@ -71,8 +73,12 @@ class RowChecker:
                 names.update(flat)
                 # Knowing the ignored ones too lets the next such row go the quick way.
                 given = row if isinstance(row, dict) else ()
-                names.update(name for name in given if type(name) is str and name.isprintable())
+                names.update(filter(self._is_worth_knowing, given))
         return _pack(flat_rows, self._declared_for(names), flattened=True), refusals
+
+    def _is_worth_knowing(self, name: object) -> bool:
+        """Not if it is a token of a bag of words, which never goes the quick way."""
+        return type(name) is str and name.isprintable() and self._kind_of(name) is not Kind.COUNTS
 
     def _check_size(self, flat: FlatRow) -> None:
         try:
@@ -92,7 +98,7 @@ class RowChecker:
             return 1
         text = _padded(value)
         out, ends = np.empty(2 * len(text), np.uint8), np.empty(len(text), np.int64)
-        return _count_tokens(character_table(), text, self._settings.mode == "robust", out, ends)
+        return _count_tokens(character_table(), text, self._settings.is_robust, out, ends)
 
     def _declared_for(self, names: set[str]) -> Table:
         """A table that has these names. It is never changed, as other threads may be reading it."""

@@ -1,6 +1,7 @@
 """The settings that travel with a model."""
 
 import math
+from datetime import timedelta
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Any
@@ -8,8 +9,14 @@ from typing import Any
 import msgspec
 
 from streamnb.errors import SettingsError
+from streamnb.model.times import seconds_in, spelt
 
-MODES = ("robust", "textbook")
+MODES = ("robust", "textbook", "adaptive")
+TEXT_MODELS = ("multinomial", "bernoulli", "complement")
+DEFAULT_MAX_KEYS = 10_000_000
+
+# In examples; 0 is never.
+_ADAPTIVE_HALF_LIVES = (0.0, 1000.0, 100.0, 10.0)
 
 
 class Kind(IntEnum):
@@ -32,6 +39,10 @@ class Settings(msgspec.Struct, frozen=True):
     alpha: float = 1.0
     word_pairs: bool = True
     origins: dict[str, float] = {}
+    half_life: float | str | None = None  # As `checked_half_life` gives it.
+    max_keys: int = DEFAULT_MAX_KEYS
+    text_model: str = "multinomial"
+    crosses: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -46,9 +57,56 @@ class Settings(msgspec.Struct, frozen=True):
         for field, origin in self.origins.items():
             if not math.isfinite(origin):
                 raise SettingsError(f"The origin of {field!r} is {origin}. Use a finite number.")
+        if not 10 <= self.max_keys <= 2**31:
+            raise SettingsError(f"max_keys is {self.max_keys}. Use a number from 10 to 2^31.")
+        for one, other in self.crosses:
+            if one == other or not (one and other):
+                raise SettingsError(f"A cross takes two different fields, not {one!r}, {other!r}.")
+        self._check_forgetting()
+        self._check_text_model()
+
+    def _check_forgetting(self) -> None:
+        checked_half_life(self.half_life)
+        if self.half_life is not None and self.mode == "adaptive":
+            raise SettingsError("Adaptive mode has half-lives of its own. Leave the half-life out.")
+
+    def _check_text_model(self) -> None:
+        name = self.text_model
+        if name not in TEXT_MODELS:
+            raise SettingsError(
+                f"{name!r} is not a text model. Use one of: {', '.join(TEXT_MODELS)}."
+            )
+        if name != "multinomial" and (self.mode != "textbook" or self.alpha == 0):
+            raise SettingsError(f"The {name} text model needs textbook mode, and alpha above 0.")
+        if name == "bernoulli" and self.half_life is not None:
+            raise SettingsError("The bernoulli text model cannot forget. Leave the half-life out.")
+
+    @property
+    def is_robust(self) -> bool:
+        """Adaptive mode mixes copies of robust mode."""
+        return self.mode != "textbook"
+
+    @property
+    def uses_event_time(self) -> bool:
+        return isinstance(self.half_life, str)
+
+    @property
+    def half_lives(self) -> tuple[float, ...]:
+        """One for each copy of the tables, in seconds or examples. 0 is never."""
+        if self.mode == "adaptive":
+            return _ADAPTIVE_HALF_LIVES
+        half_life = self.half_life
+        return ((seconds_in(half_life) if isinstance(half_life, str) else half_life) or 0.0,)
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether examples age by the examples after them, which needs them in one sequence."""
+        return any(self.half_lives) and not self.uses_event_time
 
     def kind_of(self, field: str) -> Kind:
         """The field's own entry, or else the longest pattern that matches it or a parent of it."""
+        if self.crosses and field in map(",".join, self.crosses):
+            return Kind.CATEGORY
         if field in self.features:
             return KINDS[self.features[field]]
         matches = [
@@ -59,19 +117,43 @@ class Settings(msgspec.Struct, frozen=True):
         return KINDS[self.features[max(matches)[1]]] if matches else Kind.UNDECLARED
 
 
+def checked_half_life(value: float | str | timedelta | None) -> float | str | None:
+    """A number of examples, or a length of event time in its one spelling."""
+    if value is None:
+        return None
+    seconds = seconds_in(value) if isinstance(value, str) else None
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+    try:
+        length = seconds if seconds is not None else float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        length = math.nan
+    if not (1e-3 if seconds is not None else 1) <= length <= 1e15:
+        raise SettingsError(
+            f"The half-life is {value!r}. Give a number of examples, such as 5000, or a length of "
+            "event time in s, m, h, d or w, such as 30d."
+        )
+    return length if seconds is None else spelt(length)
+
+
 class Roles(msgspec.Struct, frozen=True):
     """The fields of a record that are not features."""
 
     label: str = "label"
     id: str = "id"
     weight: str | None = None
+    time: str | None = None
 
     def __post_init__(self) -> None:
-        if len({self.label, self.id, self.weight}) < 3:
+        if len(set(self.names)) < len(self.names):
             raise SettingsError(
-                f"The label ({self.label!r}), the id ({self.id!r}) and the weight "
-                f"({self.weight!r}) must be different fields. Set --label, --id or --weight."
+                f"--label, --id, --weight and --time must name different fields, not "
+                f"{', '.join(self.names)}."
             )
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.label, self.id, self.weight, self.time) if name]
 
 
 def differences(stored: Settings | Roles, given: dict[str, Any]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from streamnb.model.jit import Bytes, Floats, Structs, inline, kernel
+from streamnb.model.jit import Bytes, Floats, Structs, inline, kernel, paste, prefetch
 
 MISSING = -1
 FULL = -2
@@ -79,6 +79,11 @@ def grown(table: Table) -> Table:
     return Table(slots, keys, text, cells, table.usage)
 
 
+def key_text(table: Table, key: int) -> str:
+    start, length = table.keys[key][["text_start", "text_length"]].item()
+    return table.text[start : start + length].tobytes().decode(errors="backslashreplace")
+
+
 def _enlarged(array: Structs, used: int, wanted: int) -> Structs:
     if wanted <= len(array):
         return array
@@ -102,7 +107,7 @@ def _move_slots(old: NDArray[np.uint64], new: NDArray[np.uint64]) -> None:
 
 
 @inline
-def _word(text: Bytes, start: int, remaining: int) -> np.uint64:
+def word_at(text: Bytes, start: int, remaining: int) -> np.uint64:
     """Up to eight bytes as one number. The loop compiles to a single load."""
     word = uint64(0)
     for byte in range(8):
@@ -111,11 +116,11 @@ def _word(text: Bytes, start: int, remaining: int) -> np.uint64:
 
 
 @inline
-def _hash(seed: np.uint64, group: int, text: Bytes, start: int, length: int) -> np.uint64:
-    mixed = (seed ^ (uint64(group) << _HALF) ^ uint64(length)) * _MIXER
+def hash_of(table: Table, group: int, text: Bytes, start: int, length: int) -> np.uint64:
+    mixed: np.uint64 = (table.usage[0]["seed"] ^ (uint64(group) << _HALF) ^ uint64(length)) * _MIXER
     done = 0
     while done < length:
-        mixed = (mixed ^ _word(text, start + done, length - done)) * _MIXER
+        mixed = (mixed ^ word_at(text, start + done, length - done)) * _MIXER
         mixed ^= mixed >> _HALF
         done += 8
     return (mixed * _MIXER) >> _HALF
@@ -126,17 +131,37 @@ def _same_text(one: Bytes, one_start: int, other: Bytes, other_start: int, lengt
     done = 0
     while done < length:
         left = length - done
-        if _word(one, one_start + done, left) != _word(other, other_start + done, left):
+        if word_at(one, one_start + done, left) != word_at(other, other_start + done, left):
             return False
         done += 8
     return True
 
 
 @inline
+def prefetch_slot(table: Table, hashed: np.uint64) -> None:
+    prefetch(table.slots, hashed & uint64(len(table.slots) - 1))
+
+
+@inline
+def likely_key(table: Table, hashed: np.uint64) -> np.uint64:
+    """The key in the hash's first slot, or key 0. Good enough to prefetch by."""
+    slot = table.slots[hashed & uint64(len(table.slots) - 1)]
+    key: np.uint64 = max(slot & _LOW_HALF, uint64(1)) - uint64(1)
+    return key
+
+
+@paste
 def find(table: Table, group: int, text: Bytes, start: int, length: int, insert: bool) -> int:
     """The key's number, or MISSING, or FULL when there is no room to insert it."""
+    hashed = hash_of(table, group, text, start, length)
+    return find_hashed(table, hashed, group, text, start, length, insert)
+
+
+@inline
+def find_hashed(
+    table: Table, hashed: np.uint64, group: int, text: Bytes, start: int, length: int, insert: bool
+) -> int:
     usage = table.usage[0]
-    hashed = _hash(usage["seed"], group, text, start, length)
     mask = uint64(len(table.slots) - 1)
     at = hashed & mask
     while table.slots[at]:

@@ -5,16 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.jit import Floats, Ints, inline
+from streamnb.model.jit import Floats, Structs, inline, step
 from streamnb.model.table import (
     MISSING,
+    PADDING,
     Table,
     drop_cell,
     empty_table,
+    find,
     find_cell,
     grown,
-    is_live,
     new_cell,
+    reserve_cells,
+    word_at,
 )
 
 # The columns of a field's cell, after its class: the rows in which it had tokens and their total;
@@ -30,28 +33,61 @@ VALUE_COLUMNS = ("count",)
 ROUNDING = 1e-9
 
 
+# A tally's cell says how many of its field's tokens have, in that class, the count that it names.
+TALLY = 1
+
+_PER_FIELD = np.dtype(
+    [
+        ("vocabulary", "i8"),  # How many of its tokens have a count.
+        ("weight", "f8"),  # Adaptive mode's, with AdaGrad's sum of squared gradients.
+        ("squares", "f8"),
+    ]
+)
+_STATE = np.dtype(
+    [
+        # Forgetting is forward decay: an example at time t is stored 2^((t − landmark) / half_life)
+        # times over, so no count has to be touched as it ages. Times `scale`, it is as of `clock`.
+        *((name, "f8") for name in ("half_life", "landmark", "clock", "scale", "wanted_clock")),
+        *((name, "f8") for name in ("beta", "beta_squares", "prior_weight", "prior_squares")),
+        ("loss", "f8"),  # Adaptive mode's recent log loss,
+        ("mix", "f8"),  # and the share of each prediction that follows from it.
+        ("max_keys", "i8"),
+        ("has_tallies", "i8"),
+    ]
+)
+
+
 class Tables(NamedTuple):
+    """What is remembered at one half-life."""
+
     class_weights: Floats
     fields: Table
     values: Table  # Tokens and histogram bins. The group is twice the field's key, plus 1 for bins.
-    vocabulary: Ints  # For each field, how many of its tokens have a count.
+    tallies: Table  # For Bernoulli text, derived from `values`. The group is the field's key.
+    per_field: Structs
+    state: Structs
 
 
-def empty_tables() -> Tables:
+def empty_tables(classes: int = 0) -> Tables:
     fields, values = empty_table(1 + len(FIELD_COLUMNS)), empty_table(1 + len(VALUE_COLUMNS))
-    return Tables(np.zeros(0), fields, values, np.zeros(len(fields.keys), np.int64))
+    state = np.zeros(1, _STATE)
+    state[["scale", "beta_squares", "prior_weight", "prior_squares"]] = 1.0
+    per_field = _untuned_fields(len(fields.keys))
+    return Tables(np.zeros(classes), fields, values, empty_table(1 + TALLY), per_field, state)
 
 
 def grown_tables(tables: Tables) -> Tables:
-    fields = grown(tables.fields)
-    vocabulary = extended(tables.vocabulary, len(fields.keys))
-    return Tables(tables.class_weights, fields, grown(tables.values), vocabulary)
+    fields, per_field = grown(tables.fields), tables.per_field
+    if more := len(fields.keys) - len(per_field):
+        per_field = np.concatenate([per_field, _untuned_fields(more)])
+    values, tallies = grown(tables.values), grown(tables.tallies)
+    return Tables(tables.class_weights, fields, values, tallies, per_field, tables.state)
 
 
-def extended(array: Floats | Ints, length: int) -> np.ndarray:
-    if length == len(array):
-        return array
-    return np.concatenate([array, np.zeros(length - len(array), array.dtype)])
+def _untuned_fields(count: int) -> Structs:
+    per_field = np.zeros(count, _PER_FIELD)
+    per_field["weight"] = per_field["squares"] = 1.0
+    return per_field
 
 
 @inline
@@ -84,16 +120,57 @@ def pooled(
 @inline
 def add_to_value(tables: Tables, key: int, label: int, amount: float) -> None:
     values = tables.values
-    was_live = is_live(values, key)
-    cell = find_cell(values, key, label)
-    if cell == MISSING:
+    cell, before = find_cell(values, key, label), 0.0
+    is_new = cell == MISSING
+    if is_new:
         cell = new_cell(values, key, label)
-    count = summed(values.cells[uint64(cell), COUNT], amount)
+    else:
+        before = values.cells[uint64(cell), COUNT]
+    count = summed(before, amount)
     values.cells[uint64(cell), COUNT] = count
-    if count == 0.0:
-        drop_cell(values, key, cell)
-    if is_live(values, key) != was_live and values.keys[key]["group"] % 2 == 0:
-        tables.vocabulary[values.keys[key]["group"] // 2] += -1 if was_live else 1
+    if is_new or count == 0.0 or tables.state[0]["has_tallies"]:
+        entry = values.keys[uint64(key)]
+        field, is_token = entry["group"] >> 1, entry["group"] & 1 == 0
+        tables.per_field[field]["vocabulary"] += is_token and is_new and entry["cell_count"] == 1
+        if count == 0.0:
+            drop_cell(values, key, cell)
+            tables.per_field[field]["vocabulary"] -= is_token and entry["cell_count"] == 0
+        if is_token and tables.state[0]["has_tallies"]:
+            _move_tally(tables.tallies, field, label, before, count)
+
+
+@inline
+def reserve_tallies(tables: Tables, changes: int) -> bool:
+    """Make sure of room for this many changes to counts."""
+    if not tables.state[0]["has_tallies"]:
+        return True
+    tallies, usage = tables.tallies, tables.tallies.usage[0]
+    usage["wanted_keys"] = usage["keys"] + changes + 1
+    usage["wanted_text"] = usage["text"] + 8 * (changes + 1) + PADDING
+    fits = usage["wanted_keys"] <= len(tallies.keys) and usage["wanted_text"] <= len(tallies.text)
+    return bool(reserve_cells(tallies, changes * 2 * len(tables.class_weights)) and fits)
+
+
+@step
+def _move_tally(tallies: Table, field: int, label: int, before: float, after: float) -> None:
+    """A tally's text is its count's eight bytes, little-endian."""
+    for count, change in ((before, -1.0), (after, 1.0)):
+        if count > 0.0:
+            spare, bits = tallies.usage[0]["text"], np.float64(count).view(np.uint64)
+            for byte in range(8):
+                tallies.text[spare + byte] = bits >> uint64(8 * byte) & uint64(0xFF)
+            key = find(tallies, field, tallies.text, spare, 8, True)
+            cell = find_cell(tallies, key, label)
+            if cell == MISSING:
+                cell = new_cell(tallies, key, label)
+            tallies.cells[cell, TALLY] += change
+            if tallies.cells[cell, TALLY] == 0.0:
+                drop_cell(tallies, key, cell)
+
+
+@inline
+def tallied_count(tallies: Table, key: int) -> float:
+    return float(uint64(word_at(tallies.text, tallies.keys[key]["text_start"], 8)).view(np.float64))
 
 
 @inline

@@ -102,6 +102,11 @@ def tokenise(
     ends[0] = -1
     count = written = letters = 0
     while start <= end:
+        while start < end and characters[text[uint64(start)] & 0x7F] >> 24 == LETTER:
+            if text[uint64(start)] >= 0x80:
+                break
+            out[uint64(written)] = characters[text[uint64(start)]] & 0x7F
+            start, written, letters = start + 1, written + 1, letters + 1
         role, lower, after = SPACE, 0, end + 1
         if start < end:
             role, lower, after = _read_character(characters, text, start)

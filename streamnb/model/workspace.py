@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.model.jit import Bytes, Floats, Ints, Structs
+from streamnb.model.limits import MAX_FIELDS
 from streamnb.model.table import PADDING
 from streamnb.model.tokens import Characters, character_table
 
@@ -13,6 +15,7 @@ _PART = np.dtype(
     [
         ("field", "i8"),
         ("is_number", "i8"),
+        ("is_category", "i8"),
         ("first", "i8"),
         ("last", "i8"),
         ("number", "f8"),
@@ -23,6 +26,12 @@ _PART = np.dtype(
 # The rows of `Workspace.per_class`. The last three belong to whichever formula is running.
 PRIOR, LOG_PRIOR, SCORE, PROBABILITY, EVIDENCE, FIRST, SECOND, THIRD = range(8)
 
+# While the counts stand still, each class's density for a number is worked out only once. A field
+# has the slot `field % DENSITY_SLOTS`, and these are the rows of a slot.
+DENSITY_SLOTS = 64
+CENTRE, PRECISION, POWER, OFFSET = range(4)
+_SLOT = np.dtype([("field", "i8"), ("deviation", "f8")])
+
 
 class Workspace(NamedTuple):
     characters: Characters
@@ -31,10 +40,14 @@ class Workspace(NamedTuple):
     parts: Structs
     keys: Ints
     counts: Floats
+    hashes: NDArray[np.uint64]
     per_class: Floats
+    terms: Floats  # What is added up to give each class its score: see `weigh_row`.
+    slots: Structs
+    densities: Floats
 
 
-def _workspace(row_bytes: int, classes: int) -> Workspace:
+def _workspace(row_bytes: int, classes: int, term_per_field: bool) -> Workspace:
     # Each byte can be a token, which brings a space and a pair with it.
     return Workspace(
         character_table(),
@@ -43,16 +56,20 @@ def _workspace(row_bytes: int, classes: int) -> Workspace:
         np.empty(row_bytes // 2 + 1, _PART),
         np.empty(2 * row_bytes, np.int64),
         np.empty(2 * row_bytes),
+        np.empty(2 * row_bytes, np.uint64),
         np.empty((THIRD + 1, classes)),
+        np.empty((2 + (min(row_bytes // 2, MAX_FIELDS) if term_per_field else 0), classes)),
+        np.empty(DENSITY_SLOTS, _SLOT),
+        np.empty((DENSITY_SLOTS, OFFSET + 1, classes)),
     )
 
 
-_USUAL_ROW_BYTES, _USUAL_CLASSES = 1 << 16, 1 << 7
-_usual = _workspace(_USUAL_ROW_BYTES, _USUAL_CLASSES)
+_USUAL_ROW_BYTES, _USUAL_CLASSES = 1 << 14, 104
+_usual = _workspace(_USUAL_ROW_BYTES, _USUAL_CLASSES, term_per_field=True)
 
 
-def workspace_for(row_bytes: int, classes: int) -> Workspace:
+def workspace_for(row_bytes: int, classes: int, term_per_field: bool = False) -> Workspace:
     """Threads can share the usual one, since nothing in it outlives a call to a kernel."""
     if row_bytes <= _USUAL_ROW_BYTES and classes <= _USUAL_CLASSES:
         return _usual
-    return _workspace(row_bytes, classes)
+    return _workspace(row_bytes, classes, term_per_field)

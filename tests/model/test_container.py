@@ -11,7 +11,8 @@ import pytest
 
 from streamnb import ModelFormatError
 from streamnb.model import container
-from streamnb.model.state import ModelState
+from streamnb.model.labels import Labels
+from streamnb.model.state import Examples, ModelState
 from tests.model.examples import trained
 from tests.support.counts import cells
 
@@ -188,6 +189,6 @@ def test_a_mutation_with_a_valid_checksum_is_refused_or_harmless(settings):
         loaded += 1
         rows = state.checker.check(ROWS)
         assert np.isfinite(state.probabilities(rows)).all()
-        state.learn(rows, ["ham", "new", 1, "spam"], np.ones(4))
+        state.learn(Examples(rows, Labels.checked(["ham", "new", 1, "spam"]), np.ones(4)))
         assert state.probabilities(rows).sum(axis=1) == pytest.approx(1)
     assert loaded > 200, "too few mutations reached the kernels"

@@ -134,7 +134,7 @@ def test_a_sliding_window_keeps_its_counts_and_does_not_grow(mode):
         model.learn_one(*newest)
         model.unlearn_one(*oldest)
     assert_same_counts(model, trained(examples[-5:], mode=mode))
-    assert model._state._tables.values.usage[0]["keys"] < 20_000
+    assert model._state.tables[0].values.usage[0]["keys"] < 20_000
 
 
 @pytest.mark.parametrize("way", ["file", "pickle", "deepcopy"])

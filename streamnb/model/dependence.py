@@ -1,0 +1,88 @@
+"""Where the naive assumption fails: categorical fields that depend on each other within a class."""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from streamnb.model.flatten import flatten
+from streamnb.model.jit import Ints
+from streamnb.model.labels import Label, canonical
+from streamnb.model.settings import Kind, Settings
+
+# The work grows with rows times the square of fields, so only the first of each are used.
+MOST_ROWS, MOST_FIELDS = 50_000, 60
+# Past these many values a field is no category.
+_MOST_STRINGS, _MOST_NUMBERS = 1000, 10
+
+
+class Dependence:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._labels: list[str] = []
+        self._columns: dict[str, dict[int, str | float] | None] = {}
+        self._values: dict[str, set[str | float]] = {}
+
+    def add(self, rows: Iterable[dict[str, Any]], labels: Iterable[Label]) -> None:
+        """The rows must be ones that the model accepts."""
+        for row, label in zip(rows, labels, strict=True):
+            if len(self._labels) == MOST_ROWS:
+                return
+            for name, value in flatten(row, self._settings.kind_of).items():
+                if not isinstance(value, dict) and value == value:
+                    self._note(name, value)
+            self._labels.append(canonical(label))
+
+    def _note(self, name: str, value: str | float) -> None:
+        column, values = self._columns.setdefault(name, {}), self._values.setdefault(name, set())
+        if column is not None:
+            column[len(self._labels)] = value
+            values.add(value)
+            most = _MOST_STRINGS if isinstance(value, str) else _MOST_NUMBERS
+            if len(values) > most or self._settings.kind_of(name) in (Kind.TEXT, Kind.NUMBER):
+                self._columns[name] = None
+
+    def strongest(self, top: int) -> list[dict[str, Any]]:
+        """Pairs by I(A; B | class) in bits, less what chance alone would give."""
+        rows = range(len(self._labels))
+        columns = [(name, column) for name, column in self._columns.items() if column]
+        coded = {name: _codes(map(column.get, rows)) for name, column in columns[:MOST_FIELDS]}
+        labels = _codes(self._labels)
+        with_class = {name: _joined(labels, codes) for name, codes in coded.items()}
+        pairs = []
+        for one, other in combinations(coded, 2):
+            parts = (
+                with_class[one],
+                with_class[other],
+                _joined(with_class[one], coded[other]),
+                labels,
+            )
+            nats = np.dot([_entropy(part) for part in parts], (1, 1, -1, -1))
+            freedom = np.dot(*(_values_by_class(with_class[n], labels) - 1 for n in (one, other)))
+            bits = float((nats - freedom / (2 * len(rows))) / np.log(2))
+            if bits > 1e-9:
+                pairs.append((bits, [one, other]))
+        return [
+            {"fields": names, "bits": bits} for bits, names in sorted(pairs, reverse=True)[:top]
+        ]
+
+
+def _codes(values: Iterable[object]) -> Ints:
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in values], np.int64)
+
+
+def _joined(one: Ints, other: Ints) -> Ints:
+    return np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
+
+
+def _entropy(codes: Ints) -> float:
+    shares = np.bincount(codes) / len(codes)
+    return float(-shares @ np.log(shares))
+
+
+def _values_by_class(with_class: Ints, labels: Ints) -> Ints:
+    class_of = np.zeros(with_class.max() + 1, np.int64)
+    class_of[with_class] = labels
+    return np.bincount(class_of)

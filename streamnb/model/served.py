@@ -1,0 +1,130 @@
+"""Tuning on scores as they were when a prediction was made.
+
+When a label comes late, the model has since learnt the row's neighbours. Scoring the row again
+would flatter the shortest memory, which could not have known them in time.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.model.jit import Floats, Ints, kernel
+from streamnb.model.labels import canonical
+from streamnb.model.lookup import Formula, look_up
+from streamnb.model.packed_rows import Rows
+from streamnb.model.rows import CheckedRows
+from streamnb.model.scoring import begin_scoring, blend, term_count, weigh_row
+from streamnb.model.state import Examples, ModelState
+from streamnb.model.tables import Tables
+from streamnb.model.tuning import note_loss, tune
+from streamnb.model.workspace import PROBABILITY, Workspace
+
+
+class _Served(msgspec.Struct, array_like=True):
+    classes: list[str]
+    terms: list[bytes]  # For each memory, float32 by term and then by class. Empty: nothing known.
+
+
+_decode = msgspec.msgpack.Decoder(_Served).decode
+
+
+def served_scores(model: ModelState, checked: CheckedRows) -> list[bytes]:
+    """For each row, the terms of its score, to give to `tune_on_served` with its label."""
+    classes, work = list(map(canonical, model.labels)), model.workspace(checked)
+    by_memory = []
+    for tables in model.tables:
+        ends, out = np.zeros(checked.size + 1, np.int64), np.empty(4096, "f4")
+        while not _weigh_rows(tables, checked.rows, work, model.formula, model.order, ends, out):
+            out = np.empty(4 * len(out), "f4")
+        data, bounds = out[: ends[-1]].astype("<f4").tobytes(), (4 * ends).tolist()
+        by_memory.append([data[bounds[row] : bounds[row + 1]] for row in range(checked.size)])
+    return [msgspec.msgpack.encode((classes, terms)) for terms in zip(*by_memory, strict=True)]
+
+
+def tune_on_served(model: ModelState, examples: Examples, served: Sequence[bytes | None]) -> None:
+    """Tune on the rows that have usable scores. Learn them afterwards, without tuning."""
+    if not model.settings.is_robust:
+        return
+    labels, work = model.class_numbers(examples.labels), model.workspace(examples.features)
+    terms = [_aligned(model, data) for data in served]
+    for place, tables in enumerate(model.tables):
+        own = [each[place].ravel() if each else np.empty(0) for each in terms]
+        ends = np.cumsum([0, *map(len, own)])
+        flat = np.concatenate([np.empty(0), *own])
+        _tune_rows(tables, examples.features.rows, labels, work, model.formula, ends, flat)
+
+
+def _aligned(model: ModelState, data: bytes | None) -> list[Floats] | None:
+    """Each memory's terms by this model's class numbers, or None if the bytes are not its own."""
+    try:
+        served = _decode(data or b"")
+        numbers = [model.classes.number_of(label) for label in served.classes]
+        matrices = [np.frombuffer(each, "<f4").reshape(-1, len(numbers)) for each in served.terms]
+    except ValueError:
+        return None
+    if None in numbers or len(matrices) != len(model.tables):
+        return None
+    aligned = []
+    for matrix in matrices:
+        terms = np.zeros((len(matrix), len(model.classes.labels)))
+        terms[:1] = -np.inf
+        if not (abs(matrix) < 1e9).all():
+            return None
+        terms[:, numbers] = matrix  # type: ignore[index]
+        aligned.append(terms)
+    return aligned
+
+
+@kernel
+def _weigh_rows(
+    tables: Tables,
+    rows: Rows,
+    work: Workspace,
+    how: Formula,
+    order: Ints,
+    ends: Ints,
+    out: NDArray[np.float32],
+) -> bool:
+    """Returns False if `out` is too small."""
+    live = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, how.robust)
+    end = 0
+    for row in range(len(rows.starts)):
+        parts = look_up(tables, rows, row, work, how, False)
+        terms = (
+            term_count(parts, how)
+            if how.robust and weigh_row(tables, work, parts, how, live)
+            else 0
+        )
+        if end + terms * len(order) > len(out):
+            return False
+        for term in range(terms):
+            for label in order:
+                out[end] = work.terms[term, label]
+                end += 1
+        ends[row + 1] = end
+    return True
+
+
+@kernel
+def _tune_rows(
+    tables: Tables,
+    rows: Rows,
+    labels: Ints,
+    work: Workspace,
+    how: Formula,
+    ends: Ints,
+    flat: Floats,
+) -> None:
+    classes = len(tables.class_weights)
+    for row, label in enumerate(labels):
+        parts = look_up(tables, rows, row, work, how, False)
+        if ends[row + 1] - ends[row] != term_count(parts, how) * classes:
+            continue
+        for place in range(ends[row + 1] - ends[row]):
+            work.terms[place // classes, place % classes] = flat[ends[row] + place]
+        if blend(tables, work, parts, how) and work.terms[0, label] > -np.inf:
+            if how.adaptive:
+                note_loss(tables, work.per_class[PROBABILITY, label])
+            tune(tables, work, parts, how, label)
