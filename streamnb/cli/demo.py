@@ -54,7 +54,7 @@ class Replay:
             click.echo(f"Replaying {shortened(self._title, 200)}.", err=True)
             for chunk in self._rounds():
                 self._send(log, "events", chunk)
-                self._judge(chunk, reader, tend)
+                self._judge(log, chunk, reader, tend)
                 self._send(log, "examples", chunk)
                 while self._is_learner_behind(log):
                     tend()
@@ -68,13 +68,16 @@ class Replay:
         """Rounds grow with what has been learnt, so that labels are always only a little late."""
         for chunk in read_chunks(self._file, self._reading, _LARGEST_ROUND, None):
             sieve = Sieve(len(chunk.rows))
-            take_examples([dict(row) for row in chunk.rows], self._checker, sieve)
+            take_examples([dict(row) for row in chunk.rows], self._checker, sieve, self._time_of)
             chunk.raise_first(sieve.refusals)
             start = 0
             while start < len(chunk.rows):
                 part = slice(start, start + 1 + self._seen // 40)
                 yield Chunk(chunk.file, chunk.lines[part], chunk.rows[part])
                 start = part.stop
+
+    def _time_of(self, _place: int, row: dict[str, object]) -> object:
+        return row.get(self._roles.time) if self._roles.time else time.time()
 
     def _send(self, log: Log, role: str, chunk: Chunk) -> None:
         """Events go without their label, and with their place in the round as their id."""
@@ -84,15 +87,21 @@ class Replay:
         name, topic = self._stream.topic(role), self._stream.ensure_topic(log, role)
         log.append(as_messages(chunk._replace(rows=rows), name, topic, self._roles.id))
 
-    def _judge(self, chunk: Chunk, reader: Reader, tend: Callable[[], object]) -> None:
+    def _judge(self, log: Log, chunk: Chunk, reader: Reader, tend: Callable[[], object]) -> None:
         until = self._seen + len(chunk.rows)
         while self._seen < until:
             tend()
+            self._refuse_dead_letters(log)
             for record in (record for batch in reader.poll(0.2) for record in batch.records):
                 served = msgspec.json.decode(record.value or b"", type=_Served)
                 self._seen += 1
                 if served.label is not None:
                     self._count(served, canonical(chunk.rows[served.id][self._roles.label]))
+
+    def _refuse_dead_letters(self, log: Log) -> None:
+        """An event that gets no prediction would be waited for in vain."""
+        if any(span.end for span in log.spans(self._stream.topic("dead-letters")).values()):
+            raise InputError(f"A row of {self._file} was refused, for the reason above.")
 
     def _count(self, served: _Served, truth: str) -> None:
         predicted = canonical(served.label if served.label is not None else "")

@@ -1,8 +1,10 @@
 """train, predict, evaluate and inspect: the commands that need no log."""
 
+import fnmatch
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +13,12 @@ import msgspec
 
 from streamnb.cli import options
 from streamnb.cli.options import Params, given_roles, given_settings
-from streamnb.cli.reading import file_options_for, read_chunks
-from streamnb.cli.terminal import table
+from streamnb.cli.reading import Chunk, file_options_for, read_chunks
 from streamnb.errors import SettingsError
 from streamnb.model.settings import Roles, Settings
 
 if TYPE_CHECKING:
-    from streamnb.model.state import ModelState
-    from streamnb.records.examples import Examples
+    from streamnb.model.state import Examples, ModelState
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ def train(file: str, output: str, **params: Any) -> None:
     if Path(output).resolve() == Path(file).resolve():
         raise SettingsError(f"The model would overwrite {file}. Give -o another name.")
     model = _new_model(params)
-    for examples in _examples(file, params, model, "Learning"):
-        model.learn(*examples)
+    for _, examples in _examples(file, params, model, "Learning"):
+        model.learn(examples)
     write_model(model.stored(), output)
     logger.info(
         f"Learnt {model.examples:,} examples of {len(model.labels):,} classes into %s.", output
@@ -58,31 +58,37 @@ def train(file: str, output: str, **params: Any) -> None:
 @click.argument("file")
 @options.label_option
 @options.id_option
+@options.rule_options
+@options.explain_option
 @options.file_options
 def predict(model_file: str, file: str, **params: Any) -> None:
     """Print a prediction for each row of a file, one JSON object a line."""
     from streamnb.model.description import fields_as_text
     from streamnb.model.model_file import read_model
     from streamnb.model.state import ModelState
-    from streamnb.records import predictions
+    from streamnb.records.predictions import Answering, ModelStamp, predictions, rows_at_once, score
     from streamnb.records.sieve import Sieve
 
+    answering = Answering(options.rule_from(params), params["explain"])
     stored = read_model(model_file)
     model, header = ModelState.restore(stored), stored.header
     roles = msgspec.structs.replace(model.roles, **given_roles(params))
-    stamp = predictions.ModelStamp(header.id, header.version, header.examples)
+    stamp = ModelStamp(header.id, header.version, header.examples)
     learnt = fields_as_text(stored)
     reading = file_options_for(
         params, model.settings, roles, needs_label=False, learnt_as_text=learnt
     )
     doing = None if sys.stdout.isatty() else "Scoring"
-    for chunk in read_chunks(file, reading, predictions.rows_at_once(model, 2000), doing):
+    answering.rule.warn_of_unknown(model.labels)
+    for number, chunk in enumerate(read_chunks(file, reading, rows_at_once(model, 2000), doing)):
+        if number == 0:
+            _warn_if_unrelated(chunk, learnt)
         sieve = Sieve(len(chunk.rows))
-        sources = [FileSource(chunk.file, line) for line in chunk.lines]
-        lines = predictions.predict(chunk.rows, sources, model, roles, stamp, sieve)
-        sys.stdout.buffer.writelines(
-            line + b"\n" for line in lines[: min(sieve.refusals, default=None)]
-        )
+        scored = score(chunk.rows, model, roles, sieve)
+        sources = [FileSource(chunk.file, chunk.lines[place]) for place in sieve.places]
+        lines = predictions(scored, sources, model, stamp, answering)
+        before_refusal = lines[: min(sieve.refusals, default=None)]
+        sys.stdout.buffer.writelines(line + b"\n" for line in before_refusal)
         sys.stdout.buffer.flush()
         chunk.raise_first(sieve.refusals)
 
@@ -90,23 +96,33 @@ def predict(model_file: str, file: str, **params: Any) -> None:
 @click.command()
 @click.argument("file")
 @options.json_option
+@options.option(
+    "--delay",
+    "Learn each label this many rows late.",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+)
+@click.option("--dependence", is_flag=True, help="Find the fields that depend on each other most.")
+@options.rule_options
 @options.model_options
 @options.file_options
 def evaluate(file: str, as_json: bool, **params: Any) -> None:
     """Score each row of a file before learning it, and report how well that went."""
-    from streamnb.model.quality import Quality
+    from streamnb.cli.evaluation import as_text
+    from streamnb.model.dependence import Dependence
+    from streamnb.model.prequential import Prequential
 
-    model, quality = _new_model(params), Quality()
-    for examples in _examples(file, params, model, "Evaluating"):
-        probabilities = model.test_then_learn(*examples)
-        quality.add(probabilities, model.labels, examples.labels)
-    figures = {"examples": model.examples} | quality.figures()
-    if as_json:
-        click.echo(msgspec.json.encode(figures))
-        return
-    forms = {"examples": ",", "accuracy": ".2%", "log_loss": ".4f", "calibration_error": ".2%"}
-    shown = {name: "none" if v is None else format(v, forms[name]) for name, v in figures.items()}
-    click.echo(table([name.replace("_", " "), text] for name, text in shown.items()))
+    model, rule = _new_model(params), options.rule_from(params)
+    run = Prequential(model, rule, params["delay"])
+    dependence = Dependence(model.settings) if params["dependence"] else None
+    for rows, examples in _examples(file, params, model, "Evaluating"):
+        run.add(examples)
+        if dependence:
+            dependence.add(rows, examples.labels)
+    figures = run.finish() | ({"dependence": dependence.strongest(10)} if dependence else {})
+    rule.warn_of_unknown(model.labels)
+    click.echo(msgspec.json.encode(figures) if as_json else as_text(figures))
 
 
 @click.command()
@@ -133,19 +149,51 @@ def inspect(model_file: str, top: int, as_json: bool) -> None:
 def _new_model(params: Params) -> "ModelState":
     from streamnb.model.state import ModelState
 
-    return ModelState(Settings(**given_settings(params)), Roles(**given_roles(params)))
+    settings, roles = Settings(**given_settings(params)), Roles(**given_roles(params))
+    if settings.uses_event_time and not roles.time:
+        raise SettingsError(
+            "A half-life in event time needs the file's times. Name their field with --time."
+        )
+    return ModelState(settings, roles)
 
 
-def _examples(file: str, params: Params, model: "ModelState", doing: str) -> Iterator["Examples"]:
+def _examples(
+    file: str, params: Params, model: "ModelState", doing: str
+) -> Iterator[tuple[list[dict[str, Any]], "Examples"]]:
+    """Chunks of the file, each as rows of features and as examples."""
     from streamnb.records.examples import take_examples
+    from streamnb.records.look_alikes import LookAlikes
     from streamnb.records.sieve import Sieve
 
     reading = file_options_for(params, model.settings, model.roles, needs_label=True)
-    for chunk in read_chunks(file, reading, _LEARNING_CHUNK, doing):
+    look_alikes = LookAlikes()
+    for number, chunk in enumerate(read_chunks(file, reading, _LEARNING_CHUNK, doing)):
+        if number == 0:
+            _warn_of_unused_names(chunk, model.settings)
         sieve = Sieve(len(chunk.rows))
         examples = take_examples(chunk.rows, model, sieve)
         chunk.raise_first(sieve.refusals)
-        yield examples
+        yield [chunk.rows[place] for place in sieve.places], examples
+        look_alikes.check(model.classes.labels)
+
+
+def _top_names(names: Iterable[str]) -> set[str]:
+    """A nested or crossed field goes by the names that a row would show."""
+    return {part.split(".")[0] for name in names for part in name.split(",")}
+
+
+def _warn_of_unused_names(chunk: Chunk, settings: Settings) -> None:
+    present = _top_names(name for row in chunk.rows for name in row)
+    for name in *settings.features, *settings.origins, *chain(*settings.crosses):
+        if not any(fnmatch.filter(present, top) or top in present for top in _top_names([name])):
+            logger.warning("The first rows of %s have no field %a.", chunk.file, name)
+
+
+def _warn_if_unrelated(chunk: Chunk, learnt: Iterable[str]) -> None:
+    known = _top_names(learnt)
+    if known - {"*"} and not known & _top_names(name for row in chunk.rows for name in row):
+        shown = ", ".join(map(ascii, sorted(known)[:10]))
+        logger.warning("%s starts with none of the model's fields (%s).", chunk.file, shown)
 
 
 COMMANDS = [train, predict, evaluate, inspect]

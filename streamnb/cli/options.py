@@ -1,17 +1,23 @@
 """The options that commands share. Each also comes from STREAMNB_* or streamnb.toml."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from streamnb.errors import SettingsError
 from streamnb.log import CLIENTS
-from streamnb.model.settings import KINDS, MODES, Roles, Settings
+from streamnb.model.settings import KINDS, MODES, TEXT_MODELS, Roles, Settings, checked_half_life
 from streamnb.pipeline.stream import TOPICS, Stream
+
+if TYPE_CHECKING:
+    from streamnb.model.decisions import Rule
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Params = Mapping[str, Any]
+
+_PLAIN_SETTINGS = ("mode", "alpha", "word_pairs", "max_keys", "text_model")
+_EXAMPLES = {"--feature": "zip=category", "--origin": "kelvin=290", "--threshold": "fraud=0.2"}
 
 
 def option(flag: str, help: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
@@ -57,8 +63,21 @@ health_option = option(
 id_option = option("--id", "The field that names a record.  [default: id]", metavar="FIELD")
 label_option = option("--label", "The field to predict.  [default: label]", metavar="FIELD")
 role_options = row(
-    label_option, id_option, option("--weight", "A field that weights examples.", metavar="FIELD")
+    label_option,
+    id_option,
+    option("--weight", "A field that weights examples.", metavar="FIELD"),
+    option("--time", "A field with the event's time, for --half-life.", metavar="FIELD"),
 )
+rule_options = row(
+    option(
+        "--threshold",
+        "Choose this label when, and only when, its probability reaches P. May be repeated.",
+        multiple=True,
+        metavar="LABEL=P",
+    ),
+    option("--min-confidence", "Give no label below this probability.", type=float, metavar="P"),
+)
+explain_option = option("--explain", "Add each value's share of the log odds.", is_flag=True)
 feature_option = option(
     "--feature",
     f"The kind of the fields that match: {', '.join(KINDS)}. May be repeated.",
@@ -69,6 +88,19 @@ model_options = row(
     option("--mode", "The formulas.  [default: robust]", type=click.Choice(MODES)),
     option("--alpha", "Smoothing in textbook mode.  [default: 1]", type=float),
     feature_option,
+    option(
+        "--cross",
+        "Replace two fields by their pair. May be repeated.",
+        multiple=True,
+        metavar="A,B",
+    ),
+    option("--half-life", "Forget: in examples (5000) or in event time (30d).", metavar="N|TIME"),
+    option("--max-keys", "The most keys to keep.  [default: 10,000,000]", type=int, metavar="N"),
+    option(
+        "--text-model",
+        "For text in textbook mode.  [default: multinomial]",
+        type=click.Choice(TEXT_MODELS),
+    ),
     option(
         "--word-pairs/--no-word-pairs",
         "Count adjacent pairs of tokens in robust mode.  [default: on]",
@@ -107,18 +139,36 @@ def stream_from(params: Params) -> Stream:
 
 def given_settings(params: Params) -> dict[str, Any]:
     """The settings that the user gave, checked. The others are left out."""
-    given: dict[str, Any] = {name: params.get(name) for name in ("mode", "alpha", "word_pairs")}
+    given: dict[str, Any] = {name: params.get(name) for name in _PLAIN_SETTINGS}
+    given["half_life"] = checked_half_life(params.get("half_life"))
+    given["crosses"] = tuple(map(_cross, params.get("cross", ()))) or None
     given["features"] = _pairs("--feature", params.get("feature", ()), str.lower) or None
     given["origins"] = _pairs("--origin", params.get("origin", ()), float) or None
     given = {name: value for name, value in given.items() if value is not None}
-    Settings(**given)
+    # The rest may come from a stored model, so a mode that is not given is no conflict yet.
+    assumed: dict[str, Any] = {"mode": "textbook"} if "text_model" in given else {}
+    Settings(**assumed | given)
     return given
+
+
+def rule_from(params: Params) -> "Rule":
+    from streamnb.model.decisions import Rule
+
+    thresholds = _pairs("--threshold", params["threshold"], float)
+    return Rule(thresholds, params["min_confidence"] or 0.0)
 
 
 def given_roles(params: Params) -> dict[str, Any]:
-    given = {name: params[name] for name in ("label", "id", "weight") if params.get(name)}
+    given = {name: params[name] for name in ("label", "id", "weight", "time") if params.get(name)}
     Roles(**given)
     return given
+
+
+def _cross(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if len(names) != 2:
+        raise SettingsError(f"Cannot read --cross {text!r}. Name two fields, as in --cross A,B.")
+    return names
 
 
 def _pairs(flag: str, texts: tuple[str, ...], convert: Callable[[str], Any]) -> dict[str, Any]:
@@ -130,6 +180,6 @@ def _pairs(flag: str, texts: tuple[str, ...], convert: Callable[[str], Any]) -> 
         except ValueError:
             name = ""
         if not name:
-            example = "zip=category" if flag == "--feature" else "kelvin=290"
+            example = _EXAMPLES[flag]
             raise SettingsError(f"Cannot read {flag} {text!r}. Write it as in {flag} {example}.")
     return pairs

@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -40,7 +40,7 @@ def file_options_for(
 
     def is_text(column: str) -> bool | None:
         kind = settings.kind_of(column)
-        if column in (roles.label, roles.id, roles.weight) and column not in settings.features:
+        if column in roles.names and column not in settings.features:
             # A pattern such as '*=ignore' is about features only.
             return False if column == roles.weight else None
         if kind is Kind.UNDECLARED or kind is Kind.COUNTS:
@@ -50,10 +50,12 @@ def file_options_for(
     required = {roles.label: "--label"} if needs_label else {}
     if needs_label and roles.weight:
         required[roles.weight] = "--weight"
+    if needs_label and roles.time:
+        required[roles.time] = "--time"
     columns = (
         tuple(name.strip() for name in params["columns"].split(",")) if params["columns"] else ()
     )
-    known = (roles.label, roles.id, *settings.features, *learnt)
+    known = (*roles.names, *settings.features, *chain(*settings.crosses), *learnt)
     return FileOptions(params["encoding"], columns, required, known, is_text)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -9,10 +10,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from streamnb.cli import options
 from streamnb.cli.options import Params, given_roles, given_settings, stream_from
-from streamnb.cli.supervisor import Supervisor, is_supervised, stop_with_parent
+from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
+from streamnb.errors import SettingsError
+from streamnb.model.settings import differences
 
 if TYPE_CHECKING:
     from streamnb.pipeline.loop import MakeService
@@ -20,37 +24,70 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+seed_option = options.option(
+    "--seed-model", "A model file to start from, if nothing has been learnt yet.", metavar="MODEL"
+)
+pin_option = options.option(
+    "--model", "Serve this model file in place of the live model.", metavar="MODEL"
+)
+
+
 @click.command()
 @options.until_idle_option
 @options.model_options
+@seed_option
 @options.stream_options
 @options.health_option
 @click.pass_obj
 def learn(preprocess: Any, /, **params: Any) -> None:
     """Count labelled examples into the model. Run more copies to scale."""
+    from streamnb.model.model_file import read_model
     from streamnb.pipeline.learner import Learner, LearnerOptions
 
-    chosen = LearnerOptions(given_settings(params), given_roles(params), preprocess)
-    _run_worker(partial(Learner, chosen), params, "learnt")
+    settings, roles, seed = given_settings(params), given_roles(params), None
+    if path := params["seed_model"]:
+        seed = read_model(path)
+        if differing := differences(seed.header.settings, settings):
+            raise SettingsError(f"{path} was learnt with other settings: {'; '.join(differing)}.")
+        settings, roles = asdict(seed.header.settings), asdict(seed.header.roles) | roles
+    chosen = LearnerOptions(settings, roles, preprocess, seed)
+    _run_worker(partial(Learner, chosen), params, "learnt", settings.get("mode", "robust"))
 
 
 @click.command()
 @options.until_idle_option
 @options.label_option
 @options.id_option
+@options.rule_options
+@options.explain_option
+@pin_option
 @options.stream_options
 @options.health_option
 @click.pass_obj
 def score(preprocess: Any, /, **params: Any) -> None:
     """Write a prediction for each event, from the latest model. Run more copies to scale."""
+    from streamnb.model.model_file import read_model
     from streamnb.pipeline.scorer import Scorer, ScorerOptions
+    from streamnb.records.predictions import Answering
 
-    _run_worker(partial(Scorer, ScorerOptions(given_roles(params), preprocess)), params, "scored")
+    answering = Answering(options.rule_from(params), params["explain"])
+    pinned = read_model(params["model"]) if params["model"] else None
+    chosen = ScorerOptions(given_roles(params), preprocess, answering, pinned)
+    _run_worker(
+        partial(Scorer, chosen),
+        params,
+        "scored",
+        pinned.header.settings.mode if pinned else "robust",
+    )
 
 
 @click.command()
 @options.until_idle_option
 @options.model_options
+@seed_option
+@options.rule_options
+@options.explain_option
+@pin_option
 @options.stream_options
 def up(**params: Any) -> None:
     """Run a learner and a scorer on this machine, and restart either if it dies."""
@@ -108,7 +145,7 @@ def _prepare_services(params: Params) -> list[list[str]]:
     with closing(stream.connect()) as log:
         for role in "examples", "events", "predictions":
             stream.ensure_topic(log, role)
-    warm_up()
+    warm_up(params["mode"] or "robust")
     return [_arguments(command, params) for command in (learn, score)]
 
 
@@ -124,7 +161,7 @@ def _arguments(command: click.Command, params: Params) -> list[str]:
     return arguments
 
 
-def _run_worker(make_service: "MakeService", params: Params, done: str) -> None:
+def _run_worker(make_service: "MakeService", params: Params, done: str, mode: str) -> None:
     from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.health import serve_health
     from streamnb.pipeline.loop import Worker
@@ -138,12 +175,14 @@ def _run_worker(make_service: "MakeService", params: Params, done: str) -> None:
         serve_health(worker, params["health_port"])
     # A wrong address should not have to wait for the compiler.
     stream.connect().close()
-    warm_up()
+    warm_up(mode)
     worker.run()
     tally = worker.tally
     logger.info(
         f"Stopped: {tally.used:,} {done}, {tally.refused:,} refused, {tally.skipped:,} skipped."
     )
+    if is_supervised() and params["until_idle"] and not worker.has_caught_up:
+        sys.exit(EXIT_TEMPORARY)  # So that `up` does not take the work for done.
 
 
 def _on_stop_signals(stop: Callable[[], None]) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from streamnb.errors import StreamnbError
+from streamnb.log import Interrupted
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ class _Child:
             # -P: a folder named streamnb beside the user must not stand in for the package.
             [sys.executable, "-P", "-m", "streamnb", *self.arguments],
             stdin=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the parent, which then stops its children.
             env=environment | {_MARK: "1"},
         )
         self.started_at, self.restart_at = time.monotonic(), None
@@ -88,7 +90,8 @@ class Supervisor:
             if status == 0 and self._ends_by_itself:
                 self._children.remove(child)
             elif status == EXIT_REFUSED or (status > 0 and self._ends_by_itself):
-                raise StreamnbError(f"streamnb {name} stopped, for the reason above.")
+                kind = Interrupted if status == EXIT_TEMPORARY else StreamnbError
+                raise kind(f"streamnb {name} stopped early, for the reason above.")
             elif child.restart_at is None:
                 if time.monotonic() - child.started_at > 2 * _LONGEST_PAUSE_SECONDS:
                     child.pause = _FIRST_PAUSE_SECONDS

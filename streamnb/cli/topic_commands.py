@@ -1,25 +1,21 @@
-"""send, tail, status and reset: the commands that read or write topics once."""
+"""send, tail, status, export and reset: the commands that read or write topics once."""
 
 import logging
+import signal
 import sys
+import time
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
 from streamnb.cli import options
-from streamnb.cli.options import given_roles, given_settings, stream_from
-from streamnb.cli.reading import file_options_for, read_chunks
+from streamnb.cli.options import stream_from
 from streamnb.cli.terminal import amount, table
-from streamnb.errors import StreamnbError
-from streamnb.model.settings import Roles, Settings
 from streamnb.pipeline.stream import INPUTS, TOPICS
 
 logger = logging.getLogger(__name__)
-
-_SENDING_CHUNK = 5000
 
 
 @click.command()
@@ -31,27 +27,12 @@ _SENDING_CHUNK = 5000
 @options.stream_options
 def send(role: str, file: str, **params: Any) -> None:
     """Put the rows of a CSV or JSON Lines file, or of standard input (-), on a topic."""
-    from streamnb.cli.sending import as_messages
+    from streamnb.cli.sending import send_file
 
-    stream, roles = stream_from(params), Roles(**given_roles(params))
-    reading = file_options_for(params, Settings(**given_settings(params)), roles, needs_label=False)
-    sent, name = 0, stream.topic(role)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stream = stream_from(params)
     with closing(stream.connect()) as log:
-        topic = stream.ensure_topic(log, role)
-        # Sending a mended file again would count its first part twice, so check all of it first.
-        for chunk in (
-            read_chunks(file, reading, _SENDING_CHUNK, "Checking") if Path(file).is_file() else ()
-        ):
-            as_messages(chunk, name, topic, roles.id)
-        try:
-            for chunk in read_chunks(file, reading, _SENDING_CHUNK, "Sending"):
-                log.append(as_messages(chunk, name, topic, roles.id))
-                sent += len(chunk.rows)
-        except StreamnbError:
-            if sent:
-                logger.warning(f"The first {sent:,} rows were sent before this error.")
-            raise
-    logger.info(f"Sent {sent:,} rows to %s.", name)
+        send_file(log, stream, role, file, params)
 
 
 @click.command()
@@ -60,8 +41,6 @@ def send(role: str, file: str, **params: Any) -> None:
 @options.stream_options
 def tail(role: str, until_idle: bool, **params: Any) -> None:
     """Print a topic from its start, one JSON object a line."""
-    import time
-
     from streamnb.pipeline.tail import as_line, follow
 
     stream = stream_from(params)
@@ -101,6 +80,21 @@ def status(as_json: bool, **params: Any) -> None:
 
 
 @click.command()
+@click.argument("model_file", metavar="MODEL")
+@options.stream_options
+def export(model_file: str, **params: Any) -> None:
+    """Write the live model to a file. Learning can go on meanwhile."""
+    from streamnb.pipeline import export as exporting
+
+    stream = stream_from(params)
+    with closing(stream.connect()) as log:
+        header = exporting.export(log, stream, model_file)
+    logger.info(
+        f"Wrote version {header.version:,}, of {header.examples:,} examples, to %s.", model_file
+    )
+
+
+@click.command()
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @options.stream_options
 def reset(yes: bool, **params: Any) -> None:
@@ -119,4 +113,4 @@ def reset(yes: bool, **params: Any) -> None:
     logger.info("Deleted %s and the offsets of %s.", topics, stream.name)
 
 
-COMMANDS = [send, tail, status, reset]
+COMMANDS = [send, tail, status, export, reset]

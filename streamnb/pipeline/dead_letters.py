@@ -44,7 +44,7 @@ class DeadLetters:
             "offset": record.offset,
         }
         own = [(PREFIX + name, str(fact).encode(errors="replace")) for name, fact in facts.items()]
-        theirs = [header for header in record.headers if not header[0].startswith(PREFIX)]
+        theirs = [header for header in record.headers if header[0] not in dict(own)]
         letter = Message(self._topic, record.value, record.key, theirs + own)
         if letter.size <= self._max_bytes:
             return letter

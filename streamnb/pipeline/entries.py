@@ -51,7 +51,7 @@ def piece_of(record: Record, where: str) -> Piece:
     except (ValueError, RecursionError):
         raise ModelFormatError(
             f"{where} has a record at offset {record.offset} that is not part of a streamnb model. "
-            "Give streamnb a topic of its own with --model-topic, or start over: streamnb reset."
+            "Give streamnb a topic of its own with --model-topic."
         ) from None
     if piece.kind not in (DELTA, SNAPSHOT):
         raise ModelFormatError(

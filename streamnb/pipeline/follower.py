@@ -11,7 +11,8 @@ from streamnb.errors import SettingsError
 from streamnb.log import Log, OffsetGone, Reader, Topic
 from streamnb.model.settings import differences
 from streamnb.model.state import ModelState
-from streamnb.model.stored import Stored, mean_tuning
+from streamnb.model.stored import Stored
+from streamnb.model.tuning import mean_tuning
 from streamnb.pipeline.shard import START_OVER, Shard
 from streamnb.records.predictions import ModelStamp
 
@@ -73,21 +74,31 @@ class Follower:
         if partitions > len(self.shards):
             self.catch_up(self._written_here)
 
-    def add(self, shard: Shard, stored: Stored, *, is_in_model: bool = False) -> None:
+    def add(self, shard: Shard, stored: Stored) -> None:
         """Add counts by which the shard has advanced."""
         header = stored.header
         if self.model is None:
-            self.model, self.id = ModelState(header.settings, header.roles), header.id
+            self.model = ModelState(header.settings, header.roles, evicts=False)
+            self.id = header.id
         self._check_belongs(shard, stored, self.model)
-        if not is_in_model:
-            self.model.add(stored)
+        self.model.add(stored)
         self.model.tuning = mean_tuning((s.tuning, s.examples) for s in self.shards.values())
-        if self._keep_shards:
-            shard.counts = shard.counts or ModelState(header.settings, header.roles)
-            shard.counts.add(stored)
+        if self._keep_shards and (counts := self.counts_of(shard)) is not self.model:
+            counts.add(stored)
+
+    def counts_of(self, shard: Shard) -> ModelState:
+        """The shard's own counts. The only shard is the model itself, and takes no more memory."""
+        assert self.model is not None
+        if shard.counts is None:
+            own = ModelState(self.model.settings, self.model.roles, evicts=False)
+            shard.counts = self.model if len(self.shards) == 1 else own
+        return shard.counts
 
     def _read_to_end(self) -> None:
         spans = self._log.spans(self._topic)
+        if len(spans) > len(self.shards) == 1 and self.shards[0].counts and self.model:
+            self.shards[0].counts = ModelState(self.model.settings, self.model.roles, evicts=False)
+            self.shards[0].counts.add(self.model.stored())
         for partition, span in spans.items():
             self.shards.setdefault(partition.number, Shard(partition, span.start, span.start > 0))
         ends = {partition.number: span.end for partition, span in spans.items()}

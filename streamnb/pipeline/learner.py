@@ -5,20 +5,24 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Log, LogError, Message, Partition
 from streamnb.model import container
+from streamnb.model.delta import only_removed, with_removed
 from streamnb.model.settings import Roles, Settings, differences
 from streamnb.model.state import ModelState
-from streamnb.model.stored import Source
+from streamnb.model.stored import Source, Stored
+from streamnb.pipeline.changes import learn_into_delta
 from streamnb.pipeline.entries import DELTA, SNAPSHOT, Entry, cut
 from streamnb.pipeline.intake import Preprocess, rows_of
+from streamnb.pipeline.joined import joined_headers, take_lessons
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.shard import START_OVER, Shard
 from streamnb.pipeline.stream import Stream
-from streamnb.records.examples import take_examples
+from streamnb.records.look_alikes import LookAlikes
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +33,7 @@ class LearnerOptions(Struct, frozen=True):
     settings: Mapping[str, Any] = {}
     roles: Mapping[str, Any] = {}
     preprocess: Preprocess | None = None
+    seed: Stored | None = None  # Counts to start from. Its settings must be among those above.
     # A small shard is not worth a snapshot until its deltas come to this much.
     min_snapshot_gap_bytes: int = 1 << 20
 
@@ -42,6 +47,7 @@ class Learner(Service):
     ) -> None:
         super().__init__(stream, log, while_waiting)
         self._options = options
+        self._look_alikes = LookAlikes()
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         numbers = [partition.number for partition in assignment.committed]
@@ -49,44 +55,79 @@ class Learner(Service):
         self.log.grow_topic(self.stream.topic("model"), partitions)
         self.follower.catch_up(written_here=numbers)
         self._check_agreement()
+        self._check_order(partitions)
         # The offset stored with the counts is the truth. The group's can expire or be moved.
         sources = {p: self.follower.shards[p.number].source for p in assignment.committed}
         return {p: source.offset if source else None for p, source in sources.items()}
 
+    def opening(self, partition: Partition, position: int) -> list[Message]:
+        seed, shard = self._options.seed, self.follower.shards[partition.number]
+        if seed is None or partition.number != 0:
+            return []
+        if shard.sequence:
+            logger.info("The seed model is not used, as %s has been begun.", self.stream.name)
+            return []
+        model = self._model()
+        header = self._header(shard, position) | {"roles": model.roles, "settings": model.settings}
+        delta = seed._replace(header=msgspec.structs.replace(seed.header, **header))
+        data = container.encode(delta)
+        shard.advance(1, delta, len(data))
+        self.follower.add(shard, delta)
+        return self._pieces(shard, Entry(DELTA, 1, data))
+
     def process(self, batch: Batch) -> Outcome:
         model, shard = self._model(), self.follower.shards[batch.partition.number]
-        rows, sieve = rows_of(batch, self._options.preprocess)
-        examples = take_examples(rows, model, sieve)
+        joined = joined_headers(batch)
+        rows, sieve = rows_of(batch, self._options.preprocess, ready=joined)
+        lessons = take_lessons(batch, joined, rows, model, sieve)
+        used, refused = len(lessons.added.weights), len(sieve.refusals)
+        outcome = Outcome([], Tally(used, refused, len(batch.records) - used - refused))
+        if self._is_snapshot_due(shard):
+            self._add_snapshot(shard, outcome)
 
-        # The whole model is tested on the batch and tunes the shard's share of the tuning.
+        # The whole model is tested on the batch, but each shard carries its own tuning.
         if shard.examples:
             model.tuning = shard.tuning
-        model.learn(*examples)
-        added = ModelState(model.settings, model.roles)
-        added.learn(*examples, tune=False)
-        source = Source(self.input_topic.id, batch.partition.number, batch.end)
-        sequence = shard.sequence + 1
-        delta = added.stored(
-            id=self.follower.id, version=sequence, tuning=model.tuning, sources=[source]
-        )
-        data = container.encode(delta)
-
-        used, refused = len(examples.labels), len(sieve.refusals)
-        outcome = Outcome([], Tally(used, refused, len(batch.records) - used - refused))
-        if self._is_snapshot_due(shard, len(data)):
-            self._add_snapshot(shard, outcome)
-        outcome.messages += self._pieces(shard, Entry(DELTA, sequence, data))
+        delta = learn_into_delta(model, lessons, **self._header(shard, batch.end))
+        data = container.encode(delta := self._add_to_shard(shard, delta, model))
+        shard.advance(shard.sequence + 1, delta, len(data))
+        outcome.messages += self._pieces(shard, Entry(DELTA, shard.sequence, data))
         outcome.messages += self.dead_letters.for_batch(batch, sieve.refusals)
-        shard.advance(sequence, delta, len(data))
-        self.follower.add(shard, delta, is_in_model=True)
+        self._look_alikes.check(model.classes.labels)
         return outcome
+
+    def _header(self, shard: Shard, offset: int) -> dict[str, Any]:
+        source = Source(self.input_topic.id, shard.partition.number, offset)
+        return {"id": self.follower.id, "version": shard.sequence + 1, "sources": [source]}
+
+    def _add_to_shard(self, shard: Shard, delta: Stored, model: ModelState) -> Stored:
+        """Keep the shard to its share of the cap. What it evicts goes into the delta."""
+        counts = self.follower.counts_of(shard)
+        if counts is not model:
+            counts.add(delta)
+        if evicted := counts.evict(model.settings.max_keys // len(self.follower.shards)):
+            labels = counts.classes.labels
+            if counts is not model:
+                model.add(only_removed(with_removed(model.blank().stored(), labels, evicted)))
+            delta = with_removed(delta, labels, evicted)
+        return delta
 
     def _model(self) -> ModelState:
         if self.follower.model is None:
             settings, roles = Settings(**self._options.settings), Roles(**self._options.roles)
-            self.follower.model = ModelState(settings, roles)
+            self.follower.model = ModelState(settings, roles, evicts=False)
         self._check_agreement()
         return self.follower.model
+
+    def _check_order(self, partitions: int) -> None:
+        model = self.follower.model
+        settings = model.settings if model else Settings(**self._options.settings)
+        if settings.depends_on_order and partitions > 1:
+            raise SettingsError(
+                "Adaptive mode, and a half-life in examples, need the examples in one sequence, "
+                f"but {self.input} has {partitions} partitions. Use a topic with one, or a "
+                "half-life in event time, such as --half-life 7d."
+            )
 
     def _check_agreement(self) -> None:
         if (model := self.follower.model) is None:
@@ -106,15 +147,16 @@ class Learner(Service):
                     f"{shard.source.topic_id}, and is {self.input_topic.id}). {START_OVER}"
                 )
 
-    def _is_snapshot_due(self, shard: Shard, delta_bytes: int) -> bool:
+    def _is_snapshot_due(self, shard: Shard) -> bool:
+        """Whether one more delta like the last would outgrow the gap between snapshots."""
         if shard.counts is None or not shard.bytes_since_snapshot:
             return False
         # Just before a trim the topic holds three snapshots and two gaps: 4.5 times the shard.
         gap = max(shard.counts.stored_bytes * 3 // 4, self._options.min_snapshot_gap_bytes)
-        return shard.bytes_since_snapshot + delta_bytes > gap
+        return shard.bytes_since_snapshot + shard.last_delta_bytes > gap
 
     def _add_snapshot(self, shard: Shard, outcome: Outcome) -> None:
-        """Snapshot the shard as it was before this batch, and drop what precedes the last one."""
+        """Snapshot the shard as it is before the batch, and drop what precedes the last one."""
         assert shard.counts is not None
         stored = shard.counts.stored(
             id=self.follower.id, version=shard.sequence, tuning=shard.tuning, sources=[shard.source]

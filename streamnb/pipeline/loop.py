@@ -35,6 +35,7 @@ class Worker:
         self.tally = Tally()
         self.last_beat = time.monotonic()  # When the loop last showed that it is not stuck.
         self.is_serving = False
+        self.has_caught_up = False
         self._stream, self._make_service, self._until_idle = stream, make_service, until_idle
         self._is_stopping = False
         self._backlog: dict[Partition, Span] | None = None
@@ -97,6 +98,7 @@ class Worker:
                 and positions is not None
                 and self._is_idle(log, service, positions)
             ):
+                self.has_caught_up = True
                 return
 
     def _commit(self, member: Member, service: Service, batch: Batch) -> None:
@@ -113,8 +115,9 @@ class Worker:
         positions = {p: _resume_at(p, offset, spans[p]) for p, offset in offsets.items()}
         for partition, position in positions.items():
             member.seek(partition, position)
-            if assignment.committed[partition] != position:
-                member.commit(partition, position, [])
+            opening = service.opening(partition, position)
+            if opening or assignment.committed[partition] != position:
+                member.commit(partition, position, opening)
         numbers = ", ".join(str(partition.number) for partition in sorted(positions)) or "none"
         logger.info("The %s reads %s; partitions: %s.", service.name, service.input, numbers)
         return positions
@@ -140,5 +143,9 @@ def _resume_at(partition: Partition, offset: int | None, span: Span) -> int:
             "GAP: offsets %d to %d of %s were deleted before they were read, and are lost. Going "
             "on from %d. Keep that topic's records for longer.",
             *(offset, span.start - 1, where, span.start),
+        )
+    if offset is None and span.start > 0:
+        logger.warning(
+            "Starting at offset %d of %s: the records before it are gone.", span.start, where
         )
     return max(offset or 0, span.start)

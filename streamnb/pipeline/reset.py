@@ -2,6 +2,8 @@
 
 from streamnb.errors import StreamnbError
 from streamnb.log import Log
+from streamnb.pipeline.entries import piece_of
+from streamnb.pipeline.peek import latest_records
 from streamnb.pipeline.stream import OUTPUTS, SERVICES, Stream
 
 
@@ -21,6 +23,10 @@ def refuse_while_running(log: Log, stream: Stream) -> None:
 
 def reset(log: Log, stream: Stream) -> None:
     refuse_while_running(log, stream)
+    if "model" in stream.existing_topics:
+        # A slip of the finger must not delete somebody's data.
+        for record in latest_records(log, stream.topic("model")):
+            piece_of(record, f"Topic {stream.topic('model')}")
     for service in SERVICES:
         log.delete_group(stream.group(service))
     for topic in topics_to_delete(stream):

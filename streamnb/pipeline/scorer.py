@@ -1,5 +1,6 @@
 """The scorer: events in, predictions out, from the latest model."""
 
+import logging
 from collections.abc import Callable, Iterator
 
 import msgspec
@@ -8,10 +9,14 @@ from msgspec import Struct
 from streamnb.log import Assignment, Batch, Headers, Log, Message, Partition
 from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
+from streamnb.model.stored import Stored
 from streamnb.pipeline.intake import Preprocess, rows_of
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.stream import Stream
-from streamnb.records.predictions import predict, rows_at_once
+from streamnb.records.predictions import Answering, ModelStamp, predictions, rows_at_once, score
+from streamnb.records.sieve import without
+
+logger = logging.getLogger(__name__)
 
 # These describe the event's payload, and would be untrue of a prediction's.
 _PAYLOAD_HEADERS = ("ce_", "content-type", "content_type", "contenttype", "__value_schema_id")
@@ -20,6 +25,8 @@ _PAYLOAD_HEADERS = ("ce_", "content-type", "content_type", "contenttype", "__val
 class ScorerOptions(Struct, frozen=True):
     roles: dict[str, str] = {}  # Those in which events differ from the model's examples.
     preprocess: Preprocess | None = None
+    answering: Answering = Answering()
+    pinned: Stored | None = None  # A model to serve in place of the live one.
 
 
 class RecordSource(Struct, gc=False):
@@ -38,11 +45,15 @@ class Scorer(Service):
         self._options = options
         self._output = stream.topic("predictions")
         self._max_message_bytes = stream.ensure_topic(log, "predictions").max_message_bytes
-        self._untrained = ModelState(Settings())
+        self._fixed = (
+            ModelState.restore(options.pinned) if options.pinned else ModelState(Settings())
+        )
+        self._has_warned = False
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
-        # The last owner may have served a newer version than this worker has seen.
-        self.follower.catch_up()
+        if self._options.pinned is None:
+            # The last owner may have served a newer version than this worker has seen.
+            self.follower.catch_up()
         return assignment.committed
 
     def split(self, batch: Batch) -> Iterator[Batch]:
@@ -56,29 +67,50 @@ class Scorer(Service):
         model, (topic, number) = self._model, batch.partition
         roles = msgspec.structs.replace(model.roles, **self._options.roles)
         rows, sieve = rows_of(batch, self._options.preprocess)
-        sources = [RecordSource(topic, number, record.offset) for record in batch.records]
-        predictions = predict(rows, sources, model, roles, self.follower.stamp, sieve)
-
-        messages, too_large = [], {}
-        for position, (place, value) in enumerate(zip(sieve.places, predictions, strict=True)):
-            event = batch.records[place]
-            headers = event.headers and _without_payload_headers(event.headers)
-            message = Message(self._output, value, event.key, headers)
-            if message.size <= self._max_message_bytes:
-                messages.append(message)
-            else:
-                too_large[position] = (
-                    f"its prediction would take {message.size:,} bytes, and {self._output} "
-                    f"accepts {self._max_message_bytes:,}"
-                )
+        if rows and not model.labels and not self._has_warned:
+            self._has_warned = True
+            logger.warning("%s has learnt nothing yet, so labels are null.", self.stream.name)
+        scored = score(rows, model, roles, sieve)
+        events = [batch.records[place] for place in sieve.places]
+        sources = [RecordSource(topic, number, event.offset) for event in events]
+        values = predictions(scored, sources, model, self._stamp, self._options.answering)
+        messages = [
+            Message(
+                self._output,
+                value,
+                event.key,
+                event.headers and _without_payload_headers(event.headers),
+            )
+            for value, event in zip(values, events, strict=True)
+        ]
+        too_large = self._too_large(messages)
+        messages = list(without(messages, too_large))
         sieve.refuse(too_large)
         used, refused = len(messages), len(sieve.refusals)
         tally = Tally(used, refused, len(batch.records) - used - refused)
         return Outcome(messages + self.dead_letters.for_batch(batch, sieve.refusals), tally)
 
+    def _too_large(self, messages: list[Message]) -> dict[int, str]:
+        most = self._max_message_bytes
+        return {
+            position: f"its prediction would take {message.size:,} bytes, and {self._output} "
+            f"accepts {most:,}"
+            for position, message in enumerate(messages)
+            # Most have no key or header, and adding up `size` for each would be felt.
+            if (message.size if message.key or message.headers else len(message.value or b""))
+            > most
+        }
+
     @property
     def _model(self) -> ModelState:
-        return self.follower.model or self._untrained
+        return self.follower.model or self._fixed
+
+    @property
+    def _stamp(self) -> ModelStamp:
+        if self._options.pinned is None:
+            return self.follower.stamp
+        header = self._options.pinned.header
+        return ModelStamp(header.id, header.version, header.examples)
 
 
 def _without_payload_headers(headers: Headers) -> Headers:

@@ -66,6 +66,10 @@ class Service(ABC):
     def process(self, batch: Batch) -> Outcome:
         """What to commit with the batch's offset. Memory may change ahead of the commit."""
 
+    def opening(self, partition: Partition, position: int) -> list[Message]:
+        """What to commit on taking a partition over, before any batch."""
+        return []
+
     def split(self, batch: Batch) -> Iterable[Batch]:
         """Cut a batch whose output would be too much for one transaction."""
         return [batch]

@@ -6,7 +6,8 @@ from streamnb.errors import ModelFormatError
 from streamnb.log import Partition, Record
 from streamnb.model import container
 from streamnb.model.state import ModelState
-from streamnb.model.stored import Source, Stored, Tuning
+from streamnb.model.stored import Source, Stored
+from streamnb.model.tuning import Tuning
 from streamnb.pipeline.entries import DELTA, SNAPSHOT, Assembler, piece_of
 
 START_OVER = "Start over with streamnb reset, or use another --name."
@@ -26,6 +27,7 @@ class Shard:
     source: Source | None = None
     snapshot_offset: int | None = None  # At or before the latest snapshot's first piece.
     bytes_since_snapshot: int = 0
+    last_delta_bytes: int = 0
     _assembler: Assembler = field(default_factory=Assembler)
 
     def __str__(self) -> str:
@@ -58,10 +60,11 @@ class Shard:
 
     def advance(self, sequence: int, stored: Stored, delta_bytes: int) -> None:
         self.sequence = sequence
-        self.examples += stored.header.examples
+        self.examples += stored.header.examples - stored.header.retracted
         self.tuning = stored.header.tuning
         self.source = next(iter(stored.header.sources), None)
         self.bytes_since_snapshot += delta_bytes
+        self.last_delta_bytes = delta_bytes
 
     def check_whole(self) -> None:
         """Call this at the end of the partition."""

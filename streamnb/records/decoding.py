@@ -27,7 +27,7 @@ def decode_row(value: bytes) -> Row:
             if b"NaN" not in value:
                 raise
             # Not JSON, but it is how Python's own library writes a missing number.
-            row = json.loads(value)
+            row = json.loads(value.decode())
     except RecursionError:
         raise InputError(f"the row is nested deeper than the limit of {MAX_DEPTH} levels") from None
     except ValueError as error:

@@ -1,69 +1,88 @@
-"""Rows to examples: features, a label and a weight."""
+"""Rows to examples: features, a label, a weight and a time."""
 
-from collections.abc import Sequence
-from itertools import compress, islice
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.model.jit import Floats
-from streamnb.model.labels import Label, canonical, checked_label, map_distinct, too_many_classes
-from streamnb.model.rows import CheckedRows
+from streamnb.model.labels import Label, Labels, canonical, checked_label, too_many_classes
 from streamnb.model.settings import Roles
-from streamnb.model.state import ModelState
+from streamnb.model.state import NO_TIMES, Examples, ModelState
+from streamnb.model.times import checked_time
 from streamnb.model.weights import checked_weight
 from streamnb.records.decoding import Row
-from streamnb.records.sieve import Sieve, attempt_each, without
+from streamnb.records.sieve import Sieve
 
 
-class Examples(NamedTuple):
-    features: CheckedRows
-    labels: Sequence[Label]
-    weights: Floats
+def take_examples(
+    rows: Sequence[Row],
+    model: ModelState,
+    sieve: Sieve,
+    time_of: Callable[[int, Row], object] | None = None,
+) -> Examples:
+    """Split the rows, which are changed, and refuse those that the model could not learn.
 
-
-def take_examples(rows: Sequence[Row], model: ModelState, sieve: Sieve) -> Examples:
-    """Split the rows, which are changed, and refuse those that the model could not learn."""
-    roles = model.roles
-    labels, reasons = _labels(rows, roles.label)
-    sieve.refuse(reasons)
-    rows = without(rows, reasons)
-
-    weights = np.ones(len(rows))
+    `time_of` gets a row's place in the batch, and the row. By default it reads the time field.
+    """
+    roles, places = model.roles, sieve.places
+    reasons: dict[int, str] = {}
+    weights, times = np.ones(len(rows)), NO_TIMES
     if name := roles.weight:
         given = [1.0 if row.get(name) is None else row[name] for row in rows]
-        accepted, reasons = attempt_each(checked_weight, given)
-        sieve.refuse(reasons)
-        rows, labels, weights = without(rows, reasons), without(labels, reasons), np.array(accepted)
+        weights = _column(checked_weight, given, reasons)
+    if model.settings.uses_event_time:
+        time_of = time_of or (lambda _, row: row.get(roles.time or ""))
+        times = _column(checked_time, list(map(time_of, places, rows)), reasons)
+    labels = _labels(rows, roles.label, reasons)
 
     remove_roles(rows, roles)
-    features, reasons = model.checker.sift(rows)
-    sieve.refuse(reasons)
-    labels, weights = without(labels, reasons), np.delete(weights, list(reasons))
-
-    is_kept = weights > 0
-    if extra := model.classes.past_limit(labels):
-        reasons = {n: too_many_classes(y) for n, y in enumerate(labels) if canonical(y) in extra}
-        sieve.refuse(reasons)
+    features, unreadable = model.checker.sift(rows)
+    reasons = unreadable | reasons
+    examples = Examples(features, labels, weights, times)
+    if reasons or not weights.all():
+        is_kept = weights > 0
         is_kept[list(reasons)] = False
-    if is_kept.all():
-        return Examples(features, labels, weights)
-    kept = list(compress(labels, is_kept))
-    return Examples(features.only(is_kept), kept, weights[is_kept])
+        sieve.refuse(reasons)
+        sieve.skip(np.flatnonzero(np.delete(~is_kept, list(reasons))).tolist())
+        features = features.only(np.delete(is_kept, list(unreadable)))
+        times = times[is_kept] if len(times) else times
+        examples = Examples(features, labels.only(is_kept), weights[is_kept], times)
+    return _within_class_limit(examples, model, sieve)
 
 
 def remove_roles(rows: Sequence[Row], roles: Roles) -> None:
-    for name in filter(None, (roles.label, roles.id, roles.weight)):
+    for name in roles.names:
         for row in rows:
             row.pop(name, None)
 
 
-def _labels(rows: Sequence[Row], field: str) -> tuple[Sequence[Label], dict[int, str]]:
+def _column(
+    check: Callable[[object], float], values: list[object], reasons: dict[int, str]
+) -> Floats:
+    column = np.zeros(len(values))
+    for position, value in enumerate(values):
+        try:
+            column[position] = check(value)
+        except InputError as error:
+            reasons[position] = str(error)
+    return column
+
+
+def _labels(rows: Sequence[Row], field: str, reasons: dict[int, str]) -> Labels:
+    """A refused row gets a stand-in."""
     try:
-        return map_distinct(checked_label, [row.get(field) for row in rows]), {}
+        return Labels.checked([row.get(field) for row in rows])
     except InputError:
-        return attempt_each(lambda row: _label(row, field), rows)
+        labels: list[Label] = []
+        for position, row in enumerate(rows):
+            try:
+                labels.append(_label(row, field))
+            except InputError as error:
+                labels.append(0)
+                reasons[position] = str(error)
+        return Labels.checked(labels)
 
 
 def _label(row: Row, field: str) -> Label:
@@ -73,3 +92,12 @@ def _label(row: Row, field: str) -> Label:
             f'there is no label: the field "{field}" is missing (the row has: {fields})'
         )
     return checked_label(row[field])
+
+
+def _within_class_limit(examples: Examples, model: ModelState, sieve: Sieve) -> Examples:
+    if not (extra := model.classes.past_limit(examples.labels)):
+        return examples
+    is_extra = examples.labels.mapped(lambda label: canonical(label) in extra) > 0
+    labels = list(examples.labels)
+    sieve.refuse({n: too_many_classes(labels[n]) for n in np.flatnonzero(is_extra).tolist()})
+    return examples.only(~is_extra)

@@ -1,12 +1,19 @@
 """Events to predictions, as JSON."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import msgspec
 
+from streamnb.errors import InputError
+from streamnb.model.decisions import ABSTAIN, Rule
+from streamnb.model.dicts import as_dicts
+from streamnb.model.explanation import explain
 from streamnb.model.flatten import flatten
+from streamnb.model.jit import Floats
 from streamnb.model.labels import Label, canonical
+from streamnb.model.rows import CheckedRows
 from streamnb.model.settings import Kind, Roles
 from streamnb.model.state import ModelState
 from streamnb.records.decoding import Row
@@ -22,12 +29,28 @@ class ModelStamp(msgspec.Struct):
     examples: int
 
 
-class Prediction(msgspec.Struct, gc=False):
+class Prediction(msgspec.Struct, gc=False, omit_defaults=True):
     id: Any
     label: Label | None
     probabilities: dict[str, float]
     model: msgspec.Raw
     source: msgspec.Struct
+    explanation: dict[str, Any] | None = None
+
+
+class Answering(NamedTuple):
+    """How probabilities are turned into answers."""
+
+    rule: Rule = Rule()
+    explains: bool = False
+
+
+class Scored(NamedTuple):
+    """The events that the sieve kept."""
+
+    ids: Sequence[Any]
+    features: CheckedRows
+    probabilities: Floats
 
 
 def rows_at_once(model: ModelState, most: int) -> int:
@@ -35,37 +58,59 @@ def rows_at_once(model: ModelState, most: int) -> int:
     return max(1, min(most, 1_000_000 // max(1, len(model.labels))))
 
 
-def predict(
-    rows: Sequence[Row],
-    sources: Sequence[msgspec.Struct],
-    model: ModelState,
-    roles: Roles,
-    stamp: ModelStamp,
-    sieve: Sieve,
-) -> list[bytes]:
-    """A prediction for each row that the sieve keeps. `sources` goes by place in the batch."""
+def score(rows: Sequence[Row], model: ModelState, roles: Roles, sieve: Sieve) -> Scored:
+    """The rows lose their id, label, weight and time."""
     ids: Sequence[Any] = [row.get(roles.id) for row in rows]
-    if {dict, list} & set(map(type, ids)):
+    if not set(map(type, ids)) <= {int, type(None)} and not _are_plain_strings(ids):
         ids, reasons = attempt_each(_checked_id, ids)
         sieve.refuse(reasons)
         rows = without(rows, reasons)
     remove_roles(rows, roles)
     features, reasons = model.checker.sift(rows)
     sieve.refuse(reasons)
+    return Scored(without(ids, reasons), features, model.probabilities(features))
 
-    probabilities, labels = model.probabilities(features), model.labels
-    best: list[Label | None] = [None] * features.size
-    if labels:
-        best = [labels[column] for column in probabilities.argmax(axis=1).tolist()]
-    names, flat = list(map(canonical, labels)), iter(probabilities.ravel().tolist())
-    encoded_stamp = msgspec.Raw(_encode(stamp))
-    return [
-        _encode(Prediction(id_, label, dict(zip(names, flat)), encoded_stamp, sources[place]))  # noqa: B905
-        for id_, label, place in zip(without(ids, reasons), best, sieve.places, strict=True)
-    ]
+
+def predictions(
+    scored: Scored,
+    sources: Sequence[msgspec.Struct],
+    model: ModelState,
+    stamp: ModelStamp,
+    answering: Answering,
+) -> list[bytes]:
+    """`sources` has one for each scored event."""
+    labels, probabilities = model.labels, scored.probabilities
+    explanations: Iterable[dict[str, Any] | None] = repeat(None)
+    if answering.explains and labels:
+        # Where the rule abstains, the most probable class is explained.
+        columns = answering.rule.columns(probabilities, labels).tolist()
+        explanations = (
+            explain(model, scored.features, row, own, int(own.argmax()) if n == ABSTAIN else n)
+            for row, (own, n) in enumerate(zip(probabilities, columns, strict=True))
+        )
+    chosen = answering.rule.labels(probabilities, labels)
+    dicts, stamps = (
+        as_dicts(list(map(canonical, labels)), probabilities),
+        repeat(msgspec.Raw(_encode(stamp))),
+    )
+    return list(
+        map(_encode, map(Prediction, scored.ids, chosen, dicts, stamps, sources, explanations))
+    )
+
+
+def _are_plain_strings(ids: Sequence[Any]) -> bool:
+    try:
+        return "".join(ids).isascii()
+    except TypeError:
+        return False
 
 
 def _checked_id(value: Any) -> Any:
-    """An id is given back as it came, so it is held to the limits on nesting too."""
-    flatten({"id": value}, lambda _: Kind.IGNORE)
+    """An id is given back as it came, so it has to be JSON, and within the limit on nesting."""
+    if isinstance(value, dict | list):
+        flatten({"id": value}, lambda _: Kind.IGNORE)
+    try:
+        _encode(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the id cannot be written as JSON ({error})") from None
     return value

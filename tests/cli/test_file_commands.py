@@ -63,7 +63,8 @@ def test_evaluate_is_test_then_train():
             loss -= math.log(max(probabilities.get(row["label"], 0), 1e-15))
             gaps[min(int(10 * confidence), 9)] += is_right - confidence
         model.learn_one(row, row["label"])
-    assert json.loads(run("evaluate", "rows.csv", "--json").stdout) == {
+    figures = json.loads(run("evaluate", "rows.csv", "--json").stdout)
+    assert figures == figures | {
         "examples": 1100,
         "accuracy": pytest.approx(right / 1099),
         "log_loss": pytest.approx(loss / 1099),

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from streamnb.errors import InputError
 
@@ -55,7 +55,8 @@ def open_bytes(
     """Open `path`, and unpack it if its content is gzip, whatever its name says."""
     with ExitStack() as stack:
         if path == STANDARD_INPUT:
-            file = cast(io.BufferedIOBase, sys.stdin.buffer)
+            # Not sys.stdin, whose lock would abort Python if it exits while a thread waits here.
+            file = stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
         else:
             file = stack.enter_context(_open_file(path))
         stream: io.BufferedReader = io.BufferedReader(_Metered(file, progress), _READ_BYTES)

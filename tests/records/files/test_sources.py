@@ -1,7 +1,6 @@
 """Paths, pipes, compression, encodings and limits, whatever the format."""
 
 import gzip
-import io
 import os
 import subprocess
 import sys
@@ -41,10 +40,12 @@ def test_the_extension_outranks_the_content(read):
 
 
 @pytest.mark.parametrize("content", [CSV, JSON_LINES, gzip.compress(CSV, mtime=0)])
-def test_standard_input_is_read_and_left_open(monkeypatch, content):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-    assert [row for _, row in read_rows("-")] == ROWS
-    assert not sys.stdin.closed
+def test_standard_input_is_read_and_left_open(content, monkeypatch, tmp_path):
+    (tmp_path / "input").write_bytes(content)
+    with (tmp_path / "input").open() as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert [row for _, row in read_rows("-")] == ROWS
+        assert stdin.read() == ""
 
 
 @pytest.mark.timeout(10)

@@ -1,0 +1,19 @@
+"""The live model as a file."""
+
+from streamnb.errors import StreamnbError
+from streamnb.log import Log
+from streamnb.model.model_file import write_model
+from streamnb.model.stored import Header
+from streamnb.pipeline.status import read_live_model
+from streamnb.pipeline.stream import Stream
+
+
+def export(log: Log, stream: Stream, path: str) -> Header:
+    """Deltas are applied whole, so the file is a prefix of each partition. `sources` says which."""
+    follower = read_live_model(log, stream)
+    if follower is None or follower.model is None:
+        raise StreamnbError(f"{stream.name} has no model yet. Check --name and --broker.")
+    sources = [shard.source for _, shard in sorted(follower.shards.items()) if shard.source]
+    stored = follower.model.stored(id=follower.id, version=follower.stamp.version, sources=sources)
+    write_model(stored, path)
+    return stored.header
