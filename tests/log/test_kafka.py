@@ -98,6 +98,25 @@ def test_an_assignment_settles_what_the_last_owner_began(log, leave_open, name, 
         old_owner.commit_transaction()
 
 
+def test_an_owner_is_fenced_in_the_middle_of_a_commit(log, leave_open, name, topic, output):
+    partition = Partition(topic, 0)
+    member = log.join(name, [topic])
+    next_assignment(member)
+    producer = member._producers[partition]
+    write = producer.write
+
+    def be_fenced_half_way(routed):
+        write(routed)
+        leave_open(kafka_rules.transactional_id(name, partition), topic, b"").abort_transaction()
+        write(routed)
+
+    producer.write = be_fenced_half_way
+    with pytest.raises(Interrupted, match="fenced"):
+        member.commit(partition, 1, numbered(output, 100))
+    assert read_all(log, output) == []
+    assert log.committed(name) == {}
+
+
 def test_an_expelled_member_cannot_commit(log, admin, client, name, topic, output):
     """Nobody has fenced its producer, and its consumer has forgotten its generation."""
     member = log.join(name, [topic])

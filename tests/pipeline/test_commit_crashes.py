@@ -2,6 +2,8 @@
 
 import pytest
 
+from streamnb.log.confluent.member import ConfluentMember
+from streamnb.log.confluent.producer import Producer as ConfluentProducer
 from streamnb.log.kafka_python.member import KafkaMember
 from streamnb.log.kafka_python.producer import Producer
 from streamnb.log.sqlite import topics
@@ -28,6 +30,12 @@ STEPS = {
     "kafka-after-the-offset": ("kafka", "TransactionManager", "begin_commit", False),
     "kafka-after-the-commit": ("kafka", KafkaMember, "commit", True),
     "kafka-after-trimming": ("kafka", Learner, "_trim", True),
+    "confluent-before-anything": ("confluent", ConfluentMember, "commit", False),
+    "confluent-before-the-records": ("confluent", ConfluentProducer, "write", False),
+    "confluent-after-the-records": ("confluent", ConfluentProducer, "write", True),
+    "confluent-after-the-offset": ("confluent", ConfluentProducer, "_end_transaction", False),
+    "confluent-after-the-commit": ("confluent", ConfluentMember, "commit", True),
+    "confluent-after-trimming": ("confluent", Learner, "_trim", True),
 }
 
 
@@ -38,7 +46,7 @@ def crash_at(request, monkeypatch, tmp_path, open_bench):
     if owner == "TransactionManager":
         from kafka.producer.transaction_manager import TransactionManager as owner
     address = f"sqlite:///{tmp_path / 'log.db'}"
-    if back_end == "kafka":
+    if back_end != "sqlite":
         address = request.getfixturevalue("kafka").address
     original = getattr(owner, call)
 
@@ -52,10 +60,12 @@ def crash_at(request, monkeypatch, tmp_path, open_bench):
             patch.setattr(owner, call, crash)
             # A dead process aborts nothing: its transaction stays open until it is fenced.
             patch.setattr(Producer, "abort", lambda _: None)
+            patch.setattr(ConfluentProducer, "abort", lambda _: None)
             with pytest.raises(Crash):
                 worker.run()
 
-    return open_bench(address, client="kafka-python"), run
+    client = "confluent" if back_end == "confluent" else "kafka-python"
+    return open_bench(address, client=client), run
 
 
 @pytest.mark.parametrize("crash_at", STEPS, indirect=True)

@@ -69,6 +69,14 @@ def translated(address: KafkaAddress, action: str) -> Iterator[None]:
         yield
     except KafkaException as error:
         raise _translate(error.args[0], f"Cannot {action} {address}") from error
+    # After a fatal error the client runs further callbacks with that error pending.
+    except SystemError as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        if isinstance(cause, KafkaException):
+            raise _translate(cause.args[0], f"Cannot {action} {address}") from error
+        raise Interrupted(f"Cannot {action} {address} ({cause!r}).") from error
     except TimeoutError as error:
         raise _no_answer(f"Cannot {action} {address}") from error
     # The client raises RuntimeError when it has been closed.

@@ -58,7 +58,9 @@ class Producer:
     def fence(self, partition: Partition) -> None:
         """Return once earlier holders of the id are fenced, and their transactions settled."""
         # With no connection yet, the client would try again only after half a second.
-        retrying(partial(self._client.list_topics, partition.topic))
+        # The first answer comes over the bootstrap connection, which is then dropped.
+        for _ in range(2):
+            retrying(partial(self._client.list_topics, partition.topic))
         retrying(self._client.init_transactions)
 
     def commit(self, routed: Routed, partition: Partition, offset: int, generation: bytes) -> None:
@@ -100,11 +102,12 @@ class Producer:
             self._client.abort_transaction(kafka_rules.CLOSE_TIMEOUT)
 
     def close(self) -> None:
-        def drop_and_close() -> None:
-            self._client.purge()  # Or closing would try to deliver them.
-            self._client.close()
+        # The client's own `close` would flush, abort, and warn on stderr if that failed.
+        def drop() -> None:
+            self._client.purge()
+            del self._client
 
-        close_quietly(drop_and_close)
+        close_quietly(drop)
 
     def _end_transaction(self) -> None:
         retrying(self._client.commit_transaction)
