@@ -46,7 +46,8 @@ CLIENTS = ("kafka-python", "confluent")
 def connect(address: str, client: str | None = None) -> Log:
     """Open the log at `sqlite:///file.db` or `kafka://host:9092`.
 
-    `client` names the Kafka library to use. A back end is imported only when it is needed.
+    `client` names the Kafka library to use: by default confluent if it is installed, and
+    otherwise kafka-python. A back end is imported only when it is needed.
     """
     if client is not None and client not in CLIENTS:
         raise SettingsError(f'There is no Kafka client "{client}". Use {" or ".join(CLIENTS)}.')
@@ -56,7 +57,7 @@ def connect(address: str, client: str | None = None) -> Log:
 
         return SqliteLog(parsed)
 
-    if client == "confluent":
+    if client == "confluent" or (client is None and _has_confluent()):
         if not _has_confluent():
             raise SettingsError(
                 "The confluent client is not installed. Run pip install 'streamnb[confluent]', "

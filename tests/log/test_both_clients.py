@@ -2,11 +2,14 @@
 
 import itertools
 import sys
+from contextlib import closing
 
 import pytest
 
 from streamnb.errors import SettingsError
 from streamnb.log import CLIENTS, Interrupted, Message, Partition, connect
+from streamnb.log.confluent.log import ConfluentLog
+from streamnb.log.kafka_python.log import KafkaLog
 from tests.log.helpers import next_assignment, read_all, share_out, values
 
 
@@ -58,3 +61,11 @@ def test_a_client_that_is_not_installed_is_explained(monkeypatch, kafka):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     with pytest.raises(SettingsError, match=r"pip install 'streamnb\[confluent\]'"):
         connect(kafka.address, "confluent")
+
+
+def test_confluent_is_the_default_only_when_it_is_installed(monkeypatch, kafka):
+    with closing(connect(kafka.address)) as log:
+        assert isinstance(log, ConfluentLog)
+    monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+    with closing(connect(kafka.address)) as log:
+        assert isinstance(log, KafkaLog)
