@@ -4,13 +4,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint faults kernels
+.PHONY: help demo test lint faults bench kernels
 
 help:
 	@echo "make demo    replay real data through a learner and a scorer"
 	@echo "make test    run the tests"
 	@echo "make lint    check style, types and the direction of imports"
 	@echo "make faults  check the counts while workers and the broker are killed"
+	@echo "make bench   measure speed, latency and memory beside the peers; needs DATA=folder"
 	@echo "demo, test and faults take options as ARGS='...'."
 
 demo: $(VENV)/.runtime
@@ -28,9 +29,14 @@ lint: $(VENV)/.dev
 faults: kernels
 	$(BIN)/python -m tests.faults.run $(ARGS)
 
+bench: $(VENV)/.bench
+	@test -d "$(DATA)" || { echo "Name the folder of data sets: make bench DATA=..." >&2; exit 1; }
+	for part in library stream latency footprint; do \
+		$(BIN)/python -m benchmarks.$$part --data "$(DATA)" || exit; done
+
 # Once, or every process that starts on a cold cache would compile them for itself.
 kernels: $(VENV)/.dev
-	$(BIN)/python -c "from streamnb.model.warm_up import warm_up; warm_up()"
+	$(BIN)/python -c "from streamnb.model.warm_up import warm_up; warm_up(); warm_up('adaptive')"
 
 # Each stamp is written last, so that an interrupted step runs again.
 $(VENV)/.created:
@@ -51,3 +57,7 @@ $(VENV)/.dev: pyproject.toml $(VENV)/.created
 	@echo "Installing streamnb and its test tools into $(VENV). This can take a few minutes." >&2
 	$(PIP) --editable '.[dev]'
 	@touch $(VENV)/.runtime $@
+
+$(VENV)/.bench: $(VENV)/.dev
+	$(PIP) --editable '.[dev,bench]'
+	@touch $@

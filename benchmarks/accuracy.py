@@ -8,7 +8,7 @@ import os
 import random
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,6 +17,7 @@ import click
 import numpy as np
 
 from benchmarks import datasets, river_peer
+from benchmarks.report import data_option, print_headings, print_row
 from streamnb import NaiveBayes
 from streamnb.model.labels import Labels, canonical
 from streamnb.model.quality import Quality
@@ -70,25 +71,15 @@ def measure(path: Path, seed: int) -> list[float]:
     ]
 
 
-def print_row(cells: Iterable[str]) -> None:
-    click.echo(f"| {' | '.join(cells)} |")
-
-
 @click.command(help=__doc__)
-@click.option(
-    "--data",
-    required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder of NAME.csv.gz files, each with a label column.",
-)
+@data_option
 @click.option("--seed", default=0, show_default=True, help="Chooses the labels to flip.")
 def main(data: Path, seed: int) -> None:
     files = datasets.find(data)
     if not files:
         raise click.UsageError(f"{data} has no file named *{datasets.SUFFIX}.")
     headings = [f"{what}: {model}" for what in MEASURES for model in MODELS]
-    print_row(["set", *headings])
-    print_row(["---", *("--:" for _ in headings)])
+    print_headings("set", *headings)
     results = []
     for name, path in files.items():
         results.append(measure(path, seed))

@@ -123,6 +123,8 @@ def measure(name, rows, labels, rounds):
         "ours": partial(score_then_learn, NaiveBayes),
         "river": partial(score_then_learn, river),
     }
+    if name == "sms_spam":
+        loops["adaptive"] = partial(score_then_learn, partial(NaiveBayes, mode="adaptive"))
     best = best_of(rounds, ours | peers | loops, rows, labels)
 
     for mode in ours:
@@ -133,6 +135,9 @@ def measure(name, rows, labels, rounds):
     (our_loop,), (their_loop,) = best["ours"], best["river"]
     loop = f"`predict_one`, `learn_one`: streamnb {rate(our_loop)}, river"
     print_row(["", loop, rate(their_loop), "", ratio(our_loop, their_loop)])
+    for speed in best.get("adaptive", ()):
+        loop = f"the same loop, adaptive mode: {ratio(speed, their_loop)} river"
+        print_row(["", loop, rate(speed), "", ""])
 
 
 @click.command(help=__doc__)
@@ -141,6 +146,7 @@ def measure(name, rows, labels, rounds):
 @click.option("--set", "names", multiple=True, default=SETS, show_default=True)
 def main(data, rounds, names):
     warm_up()
+    warm_up("adaptive")
     headings = "learn / score a second", "textbook's lead", "robust's lead"
     print_headings("set", "contender", *headings, text_columns=2)
     with threadpool_limits(1):
