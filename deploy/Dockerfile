@@ -4,10 +4,9 @@ RUN python -m venv /opt/venv
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY streamnb streamnb
-RUN --mount=type=cache,target=/root/.cache/pip /opt/venv/bin/pip install .
+RUN --mount=type=cache,target=/root/.cache/pip /opt/venv/bin/pip install ".[confluent]"
 
 FROM python:3.11-slim
-# Numba refuses a cache folder that it cannot write to, even when it has nothing to add.
 RUN useradd --uid 10001 --create-home streamnb \
     && install -d -o streamnb /var/cache/streamnb
 COPY --from=build /opt/venv /opt/venv
@@ -19,7 +18,7 @@ ENV PATH=/opt/venv/bin:$PATH \
 WORKDIR /app
 # A number, so that an orchestrator can tell that it is not root.
 USER 10001
-RUN python -c "from streamnb.model.warm_up import warm_up; warm_up()"
+RUN python -c "from streamnb.model.warm_up import warm_up; warm_up(); warm_up('adaptive')"
 # Last, so that editing a script neither reinstalls nor recompiles anything.
 COPY --chown=streamnb consumers consumers
 CMD ["streamnb", "--help"]

@@ -8,7 +8,7 @@ import msgspec
 
 from streamnb.cli.options import Params, given_roles, given_settings
 from streamnb.cli.reading import Chunk, file_options_for, read_chunks
-from streamnb.log import Log, Message, Topic
+from streamnb.log import Log, Message, Topic, oversized
 from streamnb.model.labels import canonical
 from streamnb.model.settings import Roles, Settings
 from streamnb.pipeline.peek import latest_entries
@@ -71,9 +71,8 @@ def as_messages(chunk: Chunk, name: str, topic: Topic, id_field: str) -> list[Me
     most = topic.max_message_bytes
     chunk.raise_first(
         {
-            place: f"the row takes {message.size:,} bytes, and {name} accepts {most:,}"
-            for place, message in enumerate(messages)
-            if message.size > most
+            place: f"the row takes {messages[place].size:,} bytes, and {name} accepts {most:,}"
+            for place in oversized(messages, most)
         }
     )
     return messages

@@ -1,5 +1,6 @@
 """demo, up, learn and score: the commands that run services."""
 
+import gc
 import logging
 import signal
 import sys
@@ -176,6 +177,9 @@ def _run_worker(make_service: "MakeService", params: Params, done: str, mode: st
     # A wrong address should not have to wait for the compiler.
     stream.connect().close()
     warm_up(mode)
+    # A batch makes many objects and no cycles. Looking for some would take a fifth of the time.
+    gc.freeze()
+    gc.set_threshold(200_000)
     worker.run()
     tally = worker.tally
     logger.info(

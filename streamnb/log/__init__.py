@@ -19,6 +19,7 @@ from streamnb.log.interface import (
     Record,
     Span,
     Topic,
+    oversized,
 )
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Span",
     "Topic",
     "connect",
+    "oversized",
 ]
 
 CLIENTS = ("kafka-python", "confluent")

@@ -1,6 +1,7 @@
 """What the services need from a log, and what each back end must promise."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -81,6 +82,15 @@ class Message(Struct, gc=False):
         for name, value in self.headers:
             size += len(name.encode()) + len(value or b"") + 10
         return size
+
+
+def oversized(messages: Sequence[Message], max_bytes: int) -> list[int]:
+    """The places of the messages whose `size` is over the limit. Usually a glance finds none."""
+    values, keys = (filter(None, map(attrgetter(name), messages)) for name in ("value", "key"))
+    bound = max(map(len, values), default=0) + max(map(len, keys), default=0)
+    if bound <= max_bytes and not any(map(attrgetter("headers"), messages)):
+        return []
+    return [place for place, message in enumerate(messages) if message.size > max_bytes]
 
 
 class Assignment(Struct):

@@ -4,8 +4,9 @@ import itertools
 import random
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
-from streamnb.log.interface import LogError, Message, Partition, Topic
+from streamnb.log.interface import LogError, Message, Partition, Topic, oversized
 from streamnb.log.rules import no_such_partition
 
 _SEED = 0x9747B28C
@@ -43,20 +44,19 @@ def route(
     can tell when what it has cached is stale.
     """
     by_topic: dict[str, list[Message]] = {}
-    for name, run in itertools.groupby(messages, lambda message: message.topic):
+    for name, run in itertools.groupby(messages, attrgetter("topic")):
         by_topic.setdefault(name, []).extend(run)
 
     routed = {}
     for name, group in by_topic.items():
-        named = {message.partition or 0 for message in group}
+        named = {number or 0 for number in set(map(attrgetter("partition"), group))}
         topic = describe(name, max(named) + 1)
         for number in named:
             if not 0 <= number < topic.partitions:
                 raise no_such_partition(Partition(name, number), topic.partitions)
-        largest = max(message.size for message in group)
-        if largest > topic.max_message_bytes:
+        for place in oversized(group, topic.max_message_bytes):
             raise LogError(
-                f"A message of {largest:,} bytes is too large for {name}, "
+                f"A message of {group[place].size:,} bytes is too large for {name}, "
                 f"which takes up to {topic.max_message_bytes:,}."
             )
         for number, share in enumerate(_spread(group, topic.partitions)):

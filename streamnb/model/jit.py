@@ -5,20 +5,17 @@ counting, which otherwise costs more than the work done per token. They hold the
 is atomic among threads.
 """
 
-import logging
-import zlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from streamnb.model.kernel_cache import KernelCache
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float64]
@@ -29,33 +26,12 @@ Struct: TypeAlias = Any  # One element of `Structs`.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
-
-
-@cache
-def _announce_compilation() -> None:
-    logging.getLogger("streamnb").warning(
-        "Compiling streamnb's kernels for this machine. It takes about half a minute, once."
-    )
-
-
-class _PackageCache(FunctionCache):  # type: ignore[misc]
-    """Numba checks only a kernel's own file, and would serve stale code for what it calls."""
-
-    def load_overload(self, sig: object, target_context: object) -> object:
-        compiled = super().load_overload(sig, target_context)
-        if compiled is None:
-            _announce_compilation()
-        return compiled
-
-    def _index_key(self, sig: object, codegen: object) -> object:
-        return super()._index_key(sig, codegen), _SOURCES, numba.config.BOUNDSCHECK
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    compiled._cache = _PackageCache(function)
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 

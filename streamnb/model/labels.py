@@ -4,7 +4,7 @@ import math
 import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress, count
+from itertools import count
 from typing import Any, TypeAlias
 
 import msgspec
@@ -91,7 +91,7 @@ class Labels:
         return map(self.distinct.__getitem__, self.codes.tolist())
 
     def only(self, is_kept: NDArray[np.bool_]) -> "Labels":
-        return Labels.checked(list(compress(self, is_kept)))
+        return Labels.checked(list(map(self.distinct.__getitem__, self.codes[is_kept].tolist())))
 
     def mapped(self, function: Callable[[Label], int]) -> NDArray[np.int64]:
         results = np.array(list(map(function, self.distinct)), np.int64)

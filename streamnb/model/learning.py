@@ -35,7 +35,7 @@ FAINTEST = 1e-100
 
 class Lesson(NamedTuple):
     labels: Ints
-    weights: Floats  # A negative one takes its row out.
+    weights: Floats  # A negative one takes its row out, and 0 leaves it uncounted.
     times: Floats  # None at all: each row moves the clock on by 1.
     try_every: int  # Which rows are scored before they are counted, to tune on. 0 for none.
     tried: Floats  # Zeros, which get those rows' probabilities by class number, or no rows.
@@ -139,6 +139,8 @@ def learn_rows(
             for other in range(len(tables.class_weights) if len(lesson.tried) else 0):
                 share = state["mix"] * work.per_class[PROBABILITY, other]
                 lesson.tried[row // lesson.try_every, other] += share
+        if lesson.weights[row] == 0.0:
+            continue
         _add_row(tables, work, parts, label, weight)
         if state["half_life"] and time > state["clock"]:
             state["clock"] = time

@@ -145,11 +145,21 @@ class ModelState:
         return out
 
     def learn(self, examples: Examples, tune: bool = True) -> None:
-        rows, every = len(examples.weights), int(tune and self.formula.robust)
-        if every and rows >= 512 and not self.formula.adaptive:
-            every = min(rows // 128, 16)  # A sample tunes as well as all of it would.
+        rows = len(examples.weights)
+        every = self.tuning_stride(rows) if tune and self.formula.robust else 0
         self._count(examples, examples.weights, every, _NOT_KEPT)
         self.examples += rows
+
+    def tuning_stride(self, rows: int) -> int:
+        """In a large batch every nth row tunes as well as all would, unless their order matters."""
+        return 1 if rows < 512 or self.formula.adaptive else min(rows // 128, 16)
+
+    def tune_on_sample(self, examples: Examples) -> None:
+        """Tune on a sample of the rows, and count none of them."""
+        rows = len(examples.weights)
+        if self.formula.robust:
+            sample = examples.only(np.arange(rows) % self.tuning_stride(rows) == 0)
+            self._count(sample, np.zeros(len(sample.weights)), 1, _NOT_KEPT)
 
     def test_then_learn(self, examples: Examples) -> Floats:
         """Learn the rows, and return what each scored just before, by the final `labels`."""

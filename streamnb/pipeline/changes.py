@@ -11,12 +11,21 @@ from streamnb.pipeline.joined import Lessons
 
 def learn_into_delta(model: ModelState, lessons: Lessons, **header: object) -> Stored:
     """Teach the whole model, which is tested and tuned on the way, and return the change."""
-    added = model.blank()
+    added, rows = model.blank(), len(lessons.added.weights)
+    added.learn(lessons.added, tune=False)
+    # Adding a large batch's counts is quicker than counting its rows again. It is then tested on
+    # the model as it was before the batch, which only a young model would feel.
+    is_bulk = model.tuning_stride(rows) > 1 and rows <= model.examples
+    is_bulk &= not model.settings.depends_on_order
     if lessons.served is not None:
         tune_on_served(model, lessons.added, lessons.served)
-    model.learn(lessons.added, tune=lessons.served is None)
-    added.learn(lessons.added, tune=False)
+    elif is_bulk:
+        model.tune_on_sample(lessons.added)
+    if not is_bulk:
+        model.learn(lessons.added, tune=lessons.served is None)
     delta = added.stored(tuning=model.tuning, **header)
+    if is_bulk:
+        model.add(delta)
     if lessons.removed is not None:
         delta = _less_examples(delta, model, lessons.removed)
         model.add(only_removed(delta))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec import Struct
 
-from streamnb.log import Assignment, Batch, Headers, Log, Message, Partition
+from streamnb.log import Assignment, Batch, Headers, Log, Message, Partition, oversized
 from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
 from streamnb.model.stored import Stored
@@ -93,12 +93,9 @@ class Scorer(Service):
     def _too_large(self, messages: list[Message]) -> dict[int, str]:
         most = self._max_message_bytes
         return {
-            position: f"its prediction would take {message.size:,} bytes, and {self._output} "
-            f"accepts {most:,}"
-            for position, message in enumerate(messages)
-            # Most have no key or header, and adding up `size` for each would be felt.
-            if (message.size if message.key or message.headers else len(message.value or b""))
-            > most
+            position: f"its prediction would take {messages[position].size:,} bytes, and "
+            f"{self._output} accepts {most:,}"
+            for position in oversized(messages, most)
         }
 
     @property

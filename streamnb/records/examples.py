@@ -1,7 +1,8 @@
 """Rows to examples: features, a label, a weight and a time."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -54,8 +55,7 @@ def take_examples(
 
 def remove_roles(rows: Sequence[Row], roles: Roles) -> None:
     for name in roles.names:
-        for row in rows:
-            row.pop(name, None)
+        deque(map(dict.pop, rows, repeat(name), repeat(None)), maxlen=0)  # A loop that runs in C.
 
 
 def _column(

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
-from streamnb.log.kafka_python.watchdog import within
+from streamnb.log.watchdog import within
 
 logger = logging.getLogger(__name__)
 

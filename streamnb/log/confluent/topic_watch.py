@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 from streamnb.log import kafka_rules
 from streamnb.log.confluent.admin import Admin, id_of, metadata_in
 from streamnb.log.confluent.errors import may_pass, retrying
-from streamnb.log.kafka_python.watchdog import Silence
+from streamnb.log.watchdog import Silence
 
 
 class TopicWatch:

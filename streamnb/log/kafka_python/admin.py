@@ -14,7 +14,7 @@ from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Partition, Span, Topic
 from streamnb.log.kafka_python.errors import raise_for, translated
 from streamnb.log.kafka_python.network import disconnect, open_client
-from streamnb.log.kafka_python.watchdog import within
+from streamnb.log.watchdog import within
 
 T = TypeVar("T")
 

@@ -16,8 +16,8 @@ from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Batch, Partition, Record
 from streamnb.log.kafka_python.network import disconnect, milliseconds, open_client
-from streamnb.log.kafka_python.watchdog import Silence
 from streamnb.log.rules import POLL_BYTES, POLL_RECORDS, offset_gone
+from streamnb.log.watchdog import Silence
 
 _LONGEST_WAIT = 0.25  # Between looks at the group and the metadata.
 _RETRY_WAIT = 0.02

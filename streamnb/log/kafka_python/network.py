@@ -11,7 +11,7 @@ from kafka.net.selector import NetworkSelector
 
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
-from streamnb.log.kafka_python.watchdog import within
+from streamnb.log.watchdog import within
 
 _READ_BYTES = 256 << 10
 

@@ -1,0 +1,37 @@
+"""Root may write anywhere, so the child process is made to see its folders as read-only."""
+
+import os
+import subprocess
+import sys
+
+SCRIPT = """
+import builtins, sys, tempfile
+
+def refuse(*arguments, **keywords):
+    raise PermissionError(30, "Read-only file system")
+
+if sys.argv[1] == "read-only":
+    tempfile.TemporaryFile = refuse
+    read = builtins.open
+    builtins.open = lambda f, mode="r", **k: (refuse if "w" in mode else read)(f, mode, **k)
+
+import numpy as np
+from streamnb.model.table import _move_slots
+
+new = np.zeros(2, np.uint64)
+_move_slots(np.ones(1, np.uint64), new)
+print(new.sum())
+"""
+
+
+def compiles(folder, access):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    command = [sys.executable, "-c", SCRIPT, access]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.stdout == "1\n", done.stderr
+    return "Compiling streamnb's kernels" in done.stderr
+
+
+def test_a_read_only_cache_is_used_when_warm_and_no_obstacle_when_cold(tmp_path):
+    accesses = "read-only", "writable", "read-only"
+    assert [compiles(tmp_path, access) for access in accesses] == [True, True, False]
