@@ -19,12 +19,13 @@ from benchmarks import datasets
 from benchmarks.report import data_option, print_headings, print_row
 from benchmarks.services import service, wait_while_running
 from streamnb import NaiveBayes
-from streamnb.log import CLIENTS, Message, Partition
+from streamnb.log import CLIENTS, Message, Partition, connect
 from streamnb.model.warm_up import warm_up
 from streamnb.pipeline.stream import Stream
 from tests.support.broker import start_broker
 
 RATE, WARM_UP_SECONDS, SECONDS, IDLE_SECONDS = 1000, 5, 15, 5
+OBSERVER = "confluent"  # The client that takes least of the machine from the services.
 TOTAL = RATE * (WARM_UP_SECONDS + SECONDS)
 
 
@@ -39,7 +40,7 @@ def save_seed(path, keys, labels):
 
 def feed(stream, rows, labels, start):
     examples, events = stream.topic("examples"), stream.topic("events")
-    with closing(stream.connect()) as log:
+    with closing(connect(stream.broker, OBSERVER)) as log:
         sent = 0
         while sent < TOTAL + RATE:
             due = max(sent, int((time.perf_counter() - start) * RATE) + 1)
@@ -89,7 +90,7 @@ def idle_shares(children):
 
 def measure(stream, rows, labels, seed, seeded):
     with (
-        closing(stream.connect()) as log,
+        closing(connect(stream.broker, OBSERVER)) as log,
         service("learn", stream, "--seed-model", seed) as learner,
     ):
         wait_while_running(learner, lambda: log.committed(stream.group("learner")))

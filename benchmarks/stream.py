@@ -82,7 +82,7 @@ def main(data, names, backlogs):
     warm_up()
     paths = {name: data / f"{name}{datasets.SUFFIX}" for name in names}
     print_headings("set", "glue: learn / score", *(h for c in CLIENTS for h in (c, "lead")))
-    with start_broker() as broker, closing(connect(broker.address)) as log:
+    with start_broker() as broker, closing(connect(broker.address, "kafka-python")) as log:
         for name, path in paths.items():
             fill(log, name, path, BACKLOG)
             glue = run_glue(log, broker.address, name, path)

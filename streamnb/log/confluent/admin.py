@@ -1,6 +1,5 @@
 """Topics and their offsets."""
 
-import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -26,16 +25,16 @@ from streamnb.log.address import KafkaAddress
 from streamnb.log.confluent.clients import close_quietly, common_settings
 from streamnb.log.confluent.errors import NO_SUCH_TOPIC, NotYet, allowing, retrying, translated
 from streamnb.log.interface import Partition, Span, Topic
+from streamnb.log.kafka_topics import KnownTopics
 
 T = TypeVar("T")
 
 _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
-class Admin:
+class Admin(KnownTopics):
     def __init__(self, address: KafkaAddress) -> None:
-        self._address = address
-        self._known: dict[str, tuple[Topic, float]] = {}
+        super().__init__(address)
         with translated(address, "connect to"):
             self._client = AdminClient(common_settings(address))
             try:
@@ -82,7 +81,7 @@ class Admin:
             self._ask(action, check_gone)
         self._known.pop(name, None)
 
-    def describe(self, name: str) -> Topic | None:
+    def _describe(self, name: str) -> Topic | None:
         def describe() -> Topic | None:
             metadata = self._metadata(name)
             if metadata is None:
@@ -91,25 +90,7 @@ class Admin:
                 str(id_of(metadata)), len(metadata.partitions), self._settings(name)
             )
 
-        self._known.pop(name, None)
-        topic = self._ask(f"describe {name} on", describe)
-        if topic is not None:
-            self._known[name] = topic, time.monotonic() + kafka_rules.METADATA_AGE
-        return topic
-
-    def require(self, name: str, partitions: int = 1) -> Topic:
-        """Describe a topic that must exist, from memory if that is fresh and has the partitions."""
-        topic, expires = self._known.get(name, (None, 0.0))
-        if topic is None or topic.partitions < partitions or time.monotonic() > expires:
-            topic = self.describe(name)
-        if topic is None:
-            raise rules.no_such_topic(name)
-        return topic
-
-    def require_partition(self, partition: Partition) -> None:
-        partitions = self.require(partition.topic, partition.number + 1).partitions
-        if not 0 <= partition.number < partitions:
-            raise rules.no_such_partition(partition, partitions)
+        return self._ask(f"describe {name} on", describe)
 
     def request_metadata(self, name: str) -> Future[TopicDescription]:
         """Ask without waiting. `metadata_in` reads the answer."""

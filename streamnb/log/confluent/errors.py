@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
 
-from streamnb.log import kafka_rules
+from streamnb.log import kafka_errors, kafka_rules
 from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Interrupted, LogError
 
@@ -43,18 +43,18 @@ _REFUSALS = {
     _codes(
         "TOPIC_AUTHORIZATION_FAILED GROUP_AUTHORIZATION_FAILED CLUSTER_AUTHORIZATION_FAILED "
         "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"
-    ): "Ask for that right on the broker.",
-    _codes("SASL_AUTHENTICATION_FAILED _AUTHENTICATION"): "Check the credentials.",
-    _codes("MSG_SIZE_TOO_LARGE RECORD_LIST_TOO_LARGE"): "Raise the topic's max.message.bytes.",
-    _codes("INVALID_RECORD"): "If the topic is compacted, its records need keys.",
-    _codes("UNSUPPORTED_VERSION _UNSUPPORTED_FEATURE"): "Name a broker of Kafka 2.8 or later.",
-    _codes("INCONSISTENT_GROUP_PROTOCOL INVALID_GROUP_ID"): "Use another name for the group.",
-    _codes("INVALID_SESSION_TIMEOUT"): "Lower the broker's group.min.session.timeout.ms.",
-    _codes("INVALID_TRANSACTION_TIMEOUT"): "Raise the broker's transaction.max.timeout.ms.",
+    ): kafka_errors.NO_RIGHT,
+    _codes("SASL_AUTHENTICATION_FAILED _AUTHENTICATION"): kafka_errors.BAD_CREDENTIALS,
+    _codes("MSG_SIZE_TOO_LARGE RECORD_LIST_TOO_LARGE"): kafka_errors.TOO_LARGE,
+    _codes("INVALID_RECORD"): kafka_errors.BAD_RECORD,
+    _codes("UNSUPPORTED_VERSION _UNSUPPORTED_FEATURE"): kafka_errors.OLD_BROKER,
+    _codes("INCONSISTENT_GROUP_PROTOCOL INVALID_GROUP_ID"): kafka_errors.BAD_GROUP,
+    _codes("INVALID_SESSION_TIMEOUT"): kafka_errors.BAD_SESSION_TIMEOUT,
+    _codes("INVALID_TRANSACTION_TIMEOUT"): kafka_errors.BAD_TRANSACTION_TIMEOUT,
     _codes(
         "TOPIC_EXCEPTION INVALID_PARTITIONS INVALID_REPLICATION_FACTOR INVALID_CONFIG "
         "INVALID_REQUEST POLICY_VIOLATION TOPIC_DELETION_DISABLED"
-    ): "Check the settings of the topic and the broker.",
+    ): kafka_errors.BAD_TOPIC,
 }
 
 
@@ -78,7 +78,7 @@ def translated(address: KafkaAddress, action: str) -> Iterator[None]:
             raise _translate(cause.args[0], f"Cannot {action} {address}") from error
         raise Interrupted(f"Cannot {action} {address} ({cause!r}).") from error
     except TimeoutError as error:
-        raise _no_answer(f"Cannot {action} {address}") from error
+        raise kafka_errors.no_answer(f"Cannot {action} {address}") from error
     # The client raises RuntimeError when it has been closed.
     except (NotYet, RuntimeError) as error:
         raise Interrupted(f"Cannot {action} {address} ({error}).") from error
@@ -121,14 +121,7 @@ def _translate(error: KafkaError, failure: str) -> LogError:
         if error.code() in codes:
             return LogError(f"{failure} ({detail}). {remedy}")
     if error.code() in _SILENCE:
-        return _no_answer(failure)
+        return kafka_errors.no_answer(failure)
     if error.code() in _FENCED:
-        return Interrupted(f"{failure}: this worker has been fenced, as happens in a rebalance.")
+        return kafka_errors.fenced(failure)
     return Interrupted(f"{failure} ({detail}).")
-
-
-def _no_answer(failure: str) -> Interrupted:
-    return Interrupted(
-        f"{failure}: the broker does not answer. Check that it is running, and that this "
-        "machine can reach the address that it advertises."
-    )

@@ -1,56 +1,24 @@
 """The `Log` interface on Kafka, through confluent-kafka."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
-from streamnb.log.address import KafkaAddress
 from streamnb.log.confluent.admin import Admin
 from streamnb.log.confluent.errors import translated
 from streamnb.log.confluent.groups import group_admin
 from streamnb.log.confluent.member import ConfluentMember
 from streamnb.log.confluent.producer import Producer
 from streamnb.log.confluent.reader import ConfluentReader
-from streamnb.log.interface import Member, Message, Partition, Reader
-from streamnb.log.routing import route
+from streamnb.log.interface import Partition
+from streamnb.log.kafka_log import ReadingAndWriting
 
 
-class ConfluentLog(Admin):
+class ConfluentLog(ReadingAndWriting, Admin):
     """The admin calls, and with them reading and writing."""
-
-    def __init__(self, address: KafkaAddress) -> None:
-        super().__init__(address)
-        self._producer: Producer | None = None
-        self._consumers: list[ConfluentReader | ConfluentMember] = []
 
     def delete_topic(self, name: str) -> None:
         self._close_producer()  # It would take a new topic of that name for the old one.
         super().delete_topic(name)
-
-    def append(self, messages: Sequence[Message]) -> None:
-        routed = route(messages, self.require)
-        if not routed:
-            return
-        topics = ", ".join(sorted({topic for topic, _ in routed}))
-        with translated(self._address, f"write to {topics} on"):
-            self._producer = self._producer or Producer(self._address, self)
-            try:
-                self._producer.write(routed)
-            except BaseException:
-                self._close_producer()
-                raise
-
-    def read(self, positions: Mapping[Partition, int]) -> Reader:
-        for partition in positions:
-            self.require_partition(partition)
-        reader = ConfluentReader(self._address, self, positions)
-        self._track(reader)
-        return reader
-
-    def join(self, group: str, topics: Sequence[str]) -> Member:
-        for topic in topics:
-            self.require(topic)
-        member = ConfluentMember(self._address, self, group, topics)
-        self._track(member)
-        return member
 
     def committed(self, group: str) -> dict[Partition, int]:
         with group_admin(self._address) as admin:
@@ -65,15 +33,17 @@ class ConfluentLog(Admin):
             admin.delete_group(group)
 
     def close(self) -> None:
-        for consumer in self._consumers:
-            consumer.close()
-        self._close_producer()
+        self._close_clients()
         self._disconnect()
 
-    def _track(self, consumer: ConfluentReader | ConfluentMember) -> None:
-        self._consumers = [each for each in self._consumers if not each.is_closed] + [consumer]
+    def _translated(self, action: str) -> AbstractContextManager[None]:
+        return translated(self._address, action)
 
-    def _close_producer(self) -> None:
-        if self._producer is not None:
-            self._producer.close()
-            self._producer = None
+    def _new_producer(self) -> Producer:
+        return Producer(self._address, self)
+
+    def _new_reader(self, positions: Mapping[Partition, int]) -> ConfluentReader:
+        return ConfluentReader(self._address, self, positions)
+
+    def _new_member(self, group: str, topics: Sequence[str]) -> ConfluentMember:
+        return ConfluentMember(self._address, self, group, topics)

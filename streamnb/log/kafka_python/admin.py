@@ -14,6 +14,7 @@ from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Partition, Span, Topic
 from streamnb.log.kafka_python.errors import raise_for, translated
 from streamnb.log.kafka_python.network import disconnect, open_client
+from streamnb.log.kafka_topics import KnownTopics
 from streamnb.log.watchdog import within
 
 T = TypeVar("T")
@@ -21,10 +22,9 @@ T = TypeVar("T")
 _RETRY_SECONDS = 0.025
 
 
-class Admin:
+class Admin(KnownTopics):
     def __init__(self, address: KafkaAddress) -> None:
-        self._address = address
-        self._known: dict[str, tuple[Topic, float]] = {}
+        super().__init__(address)
         with translated(address, "connect to"):
             self._client = open_client(KafkaAdminClient, address)
 
@@ -71,7 +71,7 @@ class Admin:
             self._ask(action, check_gone)
         self._known.pop(name, None)
 
-    def describe(self, name: str) -> Topic | None:
+    def _describe(self, name: str) -> Topic | None:
         def describe() -> Topic | None:
             metadata = self._metadata(name)
             if metadata is None:
@@ -80,25 +80,7 @@ class Admin:
                 str(metadata.get("topic_id")), len(metadata["partitions"]), self._settings(name)
             )
 
-        self._known.pop(name, None)
-        topic = self._ask(f"describe {name} on", describe)
-        if topic is not None:
-            self._known[name] = topic, time.monotonic() + kafka_rules.METADATA_AGE
-        return topic
-
-    def require(self, name: str, partitions: int = 1) -> Topic:
-        """Describe a topic that must exist, from memory if that is fresh and has the partitions."""
-        topic, expires = self._known.get(name, (None, 0.0))
-        if topic is None or topic.partitions < partitions or time.monotonic() > expires:
-            topic = self.describe(name)
-        if topic is None:
-            raise rules.no_such_topic(name)
-        return topic
-
-    def require_partition(self, partition: Partition) -> None:
-        partitions = self.require(partition.topic, partition.number + 1).partitions
-        if not 0 <= partition.number < partitions:
-            raise rules.no_such_partition(partition, partitions)
+        return self._ask(f"describe {name} on", describe)
 
     def spans(self, topic: str) -> dict[Partition, Span]:
         def spans() -> dict[Partition, Span]:

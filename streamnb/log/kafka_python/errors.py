@@ -6,23 +6,24 @@ from contextlib import contextmanager
 
 from kafka import errors
 
+from streamnb.log import kafka_errors
 from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Interrupted, LogError
 
 # What trying again cannot mend, with the remedy. Errors are matched by name, since the producer
 # hands many of them on as the text of a plain KafkaError.
 _REFUSALS = {
-    r"\w+AuthorizationFailed": "Ask for that right on the broker.",
-    "SaslAuthenticationFailed": "Check the credentials.",
+    r"\w+AuthorizationFailed": kafka_errors.NO_RIGHT,
+    "SaslAuthenticationFailed": kafka_errors.BAD_CREDENTIALS,
     "UnsupportedCodec": "Install the codec's package: lz4, python-snappy or zstandard.",
-    "MessageSizeTooLarge|RecordListTooLarge": "Raise the topic's max.message.bytes.",
-    "InvalidRecord": "If the topic is compacted, its records need keys.",
-    "UnsupportedVersion|IncompatibleBrokerVersion": "Name a broker of Kafka 2.8 or later.",
-    "InconsistentGroupProtocol|InvalidGroupId": "Use another name for the group.",
-    "InvalidSessionTimeout": "Lower the broker's group.min.session.timeout.ms.",
-    "InvalidTransactionTimeout": "Raise the broker's transaction.max.timeout.ms.",
+    "MessageSizeTooLarge|RecordListTooLarge": kafka_errors.TOO_LARGE,
+    "InvalidRecord": kafka_errors.BAD_RECORD,
+    "UnsupportedVersion|IncompatibleBrokerVersion": kafka_errors.OLD_BROKER,
+    "InconsistentGroupProtocol|InvalidGroupId": kafka_errors.BAD_GROUP,
+    "InvalidSessionTimeout": kafka_errors.BAD_SESSION_TIMEOUT,
+    "InvalidTransactionTimeout": kafka_errors.BAD_TRANSACTION_TIMEOUT,
     "InvalidTopic|InvalidPartitions|InvalidReplicationFactor|InvalidConfiguration|InvalidRequest"
-    "|PolicyViolation|TopicDeletionDisabled": "Check the settings of the topic and the broker.",
+    "|PolicyViolation|TopicDeletionDisabled": kafka_errors.BAD_TOPIC,
 }
 _SILENCE = (errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
 
@@ -47,10 +48,7 @@ def _translate(error: Exception, failure: str) -> LogError:
         if re.search(rf"\b(?:{names})(?:Error)?\b", repr(error)):
             return LogError(f"{failure} ({error}). {remedy}")
     if isinstance(error, (*_SILENCE, TimeoutError)):
-        return Interrupted(
-            f"{failure}: the broker does not answer. Check that it is running, and that this "
-            "machine can reach the address that it advertises."
-        )
+        return kafka_errors.no_answer(failure)
     if re.search("Fenced|CommitFailed|InvalidProducerEpoch", repr(error)):
-        return Interrupted(f"{failure}: this worker has been fenced, as happens in a rebalance.")
+        return kafka_errors.fenced(failure)
     return Interrupted(f"{failure} ({error}).")
