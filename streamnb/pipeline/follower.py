@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 # A dead learner's open transaction hides the end of its shard until another takes over.
 _PATIENCE_SECONDS = 3.0
+_LONGEST_POLL_SECONDS = 1.0
 
 
 class Follower:
@@ -62,9 +63,10 @@ class Follower:
                 self._forget()
 
     def poll(self) -> None:
-        """Take what has arrived, without waiting."""
+        """Take what has arrived, without waiting. Busy learners must not take all the time."""
+        deadline = time.monotonic() + _LONGEST_POLL_SECONDS
         try:
-            while self._read(0):
+            while self._read(0) and time.monotonic() < deadline:
                 pass
         except OffsetGone:
             self._forget()
