@@ -92,6 +92,7 @@ def score(preprocess: Any, /, **params: Any) -> None:
 @options.stream_options
 def up(**params: Any) -> None:
     """Run a learner and a scorer on this machine, and restart either if it dies."""
+    options.rule_from(params)  # With --until-idle the scorer would see it only after the learning.
     commands = _prepare_services(params)
     signals: list[None] = []
     _on_stop_signals(lambda: signals.append(None))

@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -27,6 +27,14 @@ _COLUMNS = {"fields": FIELD_COLUMNS, "values": VALUE_COLUMNS}
 _INDEXES = ("groups", "text_lengths", "cell_counts", "classes")
 _TYPES = {"u1": "u1", "u4": "<u4", "f8": "<f8"}
 _UPGRADE = "Upgrade streamnb to read it."
+# A reader that passed over one of these would count or score wrongly, and never notice.
+_REQUIREMENTS: dict[str, Callable[[Stored], object]] = {
+    "adaptive": lambda stored: stored.faster,
+    "crosses": lambda stored: stored.header.settings.crosses,
+    "half_life": lambda stored: stored.header.settings.half_life,
+    "removed": lambda stored: stored.removed,
+    "text_model": lambda stored: stored.header.settings.text_model != "multinomial",
+}
 
 
 class _Contents(msgspec.Struct):
@@ -61,7 +69,8 @@ def encode(stored: Stored) -> bytes:
     }
     sections = [(name, type_, len(array)) for name, (type_, array) in arrays.items()]
     model = msgspec.Raw(msgspec.json.encode(stored.header))
-    contents = msgspec.json.encode(_Contents([], TOKENIZER_VERSION, sections, model))
+    requires = [name for name, is_used in _REQUIREMENTS.items() if is_used(stored)]
+    contents = msgspec.json.encode(_Contents(requires, TOKENIZER_VERSION, sections, model))
     parts: list[Any] = [_PREFIX.pack(MAGIC, FORMAT_VERSION, len(contents)), contents]
     parts += [array.astype(_TYPES[type_], copy=False).data for type_, array in arrays.values()]
     checksum = 0
@@ -94,8 +103,9 @@ def _decode(data: memoryview, name: str) -> Stored:
 
     at = _PREFIX.size + length
     contents = msgspec.json.decode(body[_PREFIX.size : at], type=_Contents)
-    if contents.requires or contents.tokenizer != TOKENIZER_VERSION:
-        needs = ", ".join(contents.requires) or f"tokenizer {contents.tokenizer}"
+    unknown = [need for need in contents.requires if need not in _REQUIREMENTS]
+    if unknown or contents.tokenizer != TOKENIZER_VERSION:
+        needs = ", ".join(unknown) or f"tokenizer {contents.tokenizer}"
         raise ModelFormatError(f"{name} needs {needs}, which this release lacks. {_UPGRADE}")
     header = msgspec.json.decode(contents.model, type=Header)
 

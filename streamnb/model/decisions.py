@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,9 @@ class Rule:
         except InputError as error:
             raise SettingsError(f"In a threshold, {error}.") from None
         for label, threshold in self.thresholds.items():
-            if not 0 < threshold <= 1:
+            if not (isinstance(threshold, Real) and 0 < float(threshold) <= 1):
                 raise SettingsError(
-                    f"The threshold of {label!r} is {threshold}. Use a number above 0, up to 1."
+                    f"The threshold of {label!r} is {threshold!r}. Use a number above 0, up to 1."
                 )
         if not 0 <= min_confidence <= 1:
             raise SettingsError(f"The least confidence is {min_confidence}. Use 0 to 1.")
@@ -45,7 +46,7 @@ class Rule:
             return np.asarray(probabilities.argmax(axis=1))
         thresholds = np.array([self.thresholds.get(canonical(label), np.inf) for label in labels])
         margins = probabilities / thresholds
-        others = np.where(np.isinf(thresholds), probabilities, -1.0)
+        others = np.where(np.isinf(thresholds) & (probabilities > 0), probabilities, -1.0)
         fallback = np.where(
             others.max(axis=1) >= self.min_confidence, others.argmax(axis=1), ABSTAIN
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.model.flatten import flatten
+from streamnb.model.flatten import cross, flatten
 from streamnb.model.jit import Ints
 from streamnb.model.labels import Label, canonical
 from streamnb.model.settings import Kind, Settings
@@ -29,7 +29,9 @@ class Dependence:
         for row, label in zip(rows, labels, strict=True):
             if len(self._labels) == MOST_ROWS:
                 return
-            for name, value in flatten(row, self._settings.kind_of).items():
+            flat = flatten(row, self._settings.kind_of)
+            cross(flat, self._settings.crosses)
+            for name, value in flat.items():
                 if not isinstance(value, dict) and value == value:
                     self._note(name, value)
             self._labels.append(canonical(label))
@@ -46,7 +48,13 @@ class Dependence:
     def strongest(self, top: int) -> list[dict[str, Any]]:
         """Pairs by I(A; B | class) in bits, less what chance alone would give."""
         rows = range(len(self._labels))
-        columns = [(name, column) for name, column in self._columns.items() if column]
+        # A value that hardly repeats, such as an id, would seem to settle every other field.
+        most = max(_MOST_NUMBERS, len(rows) // 5)
+        columns = [
+            (name, column)
+            for name, column in self._columns.items()
+            if column and len(self._values[name]) <= most
+        ]
         coded = {name: _codes(map(column.get, rows)) for name, column in columns[:MOST_FIELDS]}
         labels = _codes(self._labels)
         with_class = {name: _joined(labels, codes) for name, codes in coded.items()}

@@ -81,36 +81,24 @@ class Memory:
         self.tables = add_dump(self.tables, dump, labels, sign * factor)
 
     def advance(self, clock: float) -> None:
-        """Move the clock on, and the landmark too when weights would grow too large.
-
-        A sweep reads the whole memory, but drops all that is over about 50 half-lives old. So its
-        cost is shared by about as many examples as it has to read.
-        """
+        """Move the clock on, and the landmark too when weights would grow too large."""
         state = self.state
         if not state["half_life"] or clock <= state["clock"]:
             return
         state["clock"] = clock
-        if clock - state["landmark"] > HALF_LIVES_PER_SWEEP * state["half_life"]:
-            dump = self.dump(clock)
-            rows = dump.fields.amounts[TOKEN_ROWS - 1] + dump.fields.amounts[NUMBER_ROWS - 1]
-            values = without_cells(dump.values, dump.values.amounts[0] < _NEGLIGIBLE)
-            self._rebuild(
-                Dump(dump.class_weights, without_cells(dump.fields, rows < _NEGLIGIBLE), values)
-            )
-            state["landmark"] = clock
+        if self._is_far(state["landmark"], clock):
+            self._sweep()
         state["scale"] = self._decay(state["landmark"], clock)
 
     def keep_up(self) -> None:
         """Do whatever made `learn_rows` stop."""
         self.tables = grown_tables(self.tables)
         state = self.state
-        if (
-            state["wanted_clock"] - state["landmark"]
-            > HALF_LIVES_PER_SWEEP * state["half_life"]
-            > 0
-        ):
-            self.advance(state["wanted_clock"])
         self.evict(state["max_keys"], state["clock"])
+        if self._is_far(state["clock"], state["wanted_clock"]):
+            self.advance(state["wanted_clock"])
+        elif self._is_far(state["landmark"], state["wanted_clock"]):
+            self._sweep()  # The clock stays, so that the row is tried as it would be served.
 
     def evict(self, max_keys: int, clock: float) -> Dump | None:
         """If there are too many keys or fields, drop the rarest in bulk, and return what went.
@@ -140,6 +128,22 @@ class Memory:
         spare_tallies = tallies.usage[0]["keys"] - 2 * tallies.usage[0]["live_keys"]
         if spare > 10_000 or spare_tallies > 500 + self.keys // 200:
             self._rebuild(dump_tables(self.tables))
+
+    def _is_far(self, since: float, until: float) -> bool:
+        return bool(until - since > HALF_LIVES_PER_SWEEP * self.state["half_life"] > 0)
+
+    def _sweep(self) -> None:
+        """Move the landmark to the clock.
+
+        This reads the whole memory, but drops all that is over about 50 half-lives old. So its
+        cost is shared by about as many examples as it has to read.
+        """
+        dump = self.dump(self.state["clock"])
+        rows = dump.fields.amounts[TOKEN_ROWS - 1] + dump.fields.amounts[NUMBER_ROWS - 1]
+        fields = without_cells(dump.fields, rows < _NEGLIGIBLE)
+        values = without_cells(dump.values, dump.values.amounts[0] < _NEGLIGIBLE)
+        self._rebuild(Dump(dump.class_weights, fields, values))
+        self.state["landmark"], self.state["scale"] = self.state["clock"], 1.0
 
     def _rebuild(self, dump: Dump) -> None:
         tuning, classes = self.tuning, len(dump.class_weights)

@@ -62,6 +62,9 @@ class Settings(msgspec.Struct, frozen=True):
         for one, other in self.crosses:
             if one == other or not (one and other):
                 raise SettingsError(f"A cross takes two different fields, not {one!r}, {other!r}.")
+            for field in one, other:
+                if self.kind_of(field) is Kind.IGNORE:
+                    raise SettingsError(f"{field!r} is crossed, but ignored. Give it a kind.")
         self._check_forgetting()
         self._check_text_model()
 

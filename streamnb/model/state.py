@@ -172,6 +172,8 @@ class ModelState:
     def unlearn(self, example: Examples) -> None:
         """Take out one example, or refuse. The model must not age by examples."""
         (label,) = example.labels
+        # Nothing was learnt after the clock, and moving it would make the model forget.
+        example = example._replace(times=np.minimum(example.times, self.clock))
         is_class = self.classes.number_of(label) is not None
         if not (is_class and self._count(example, -example.weights, 0, _NOT_KEPT)):
             raise InputError(

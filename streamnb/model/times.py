@@ -2,6 +2,7 @@
 
 import math
 import re
+import reprlib
 import time
 from datetime import UTC, date, datetime
 from numbers import Real
@@ -37,12 +38,17 @@ def checked_time(value: Any) -> float:
     except (ValueError, OverflowError):
         seconds = math.nan
     if not 0 <= seconds < math.inf:
-        shown = ascii(value[:40]) if isinstance(value, str) else f"{type(value).__name__} {seconds}"
+        shown = ascii(value[:40]) if isinstance(value, str) else _described(value)
         raise InputError(
             f"the time is {'missing' if value is None else shown}, not ISO 8601 "
             "(2025-01-31T12:00:00Z) or seconds or milliseconds since 1970"
         )
     return min(seconds, time.time())
+
+
+def _described(value: object) -> str:
+    # Python refuses to print an integer of thousands of digits.
+    return "too large" if isinstance(value, int) and abs(value) > 1e30 else reprlib.repr(value)
 
 
 def _epoch_seconds(value: Any) -> float:

@@ -67,6 +67,12 @@ class Learner(Service):
         if shard.sequence:
             logger.info("The seed model is not used, as %s has been begun.", self.stream.name)
             return []
+        if any(source.topic_id == self.input_topic.id for source in seed.header.sources):
+            logger.warning(
+                "The seed model was learnt from %s. Those of its examples that are still there "
+                "will count twice.",
+                self.input,
+            )
         model = self._model()
         header = self._header(shard, position) | {"roles": model.roles, "settings": model.settings}
         delta = seed._replace(header=msgspec.structs.replace(seed.header, **header))
