@@ -3,6 +3,8 @@
 import math
 import random
 
+import pytest
+
 from streamnb import NaiveBayes
 
 FEATURES = {
@@ -68,3 +70,13 @@ def trained(examples, **settings):
     for example in examples:
         model.learn_one(*example)
     return model
+
+
+def reloaded(model, folder):
+    model.save(folder / "reloaded.snb")
+    return NaiveBayes.load(folder / "reloaded.snb")
+
+
+def assert_same_answers(model, other, rows):
+    expected = [pytest.approx(each, abs=1e-9) for each in other.predict_proba_many(rows)]
+    assert model.predict_proba_many(rows) == expected

@@ -5,12 +5,14 @@ import math
 import random
 import struct
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
 
 from streamnb import ModelFormatError
 from streamnb.model import container
+from streamnb.model.delta import with_removed
 from streamnb.model.labels import Labels
 from streamnb.model.state import Examples, ModelState
 from tests.model.examples import trained
@@ -28,6 +30,12 @@ TYPES = {"u1": "u1", "u4": "<u4", "f8": "<f8"}
 def encoded(**settings):
     model = trained(zip(ROWS, ["spam", "ham", 1, "ham"], strict=True), **settings)
     return container.encode(model._state.stored())
+
+
+def delta_with_removals():
+    stored = decode(encoded())
+    some = trained([(ROWS[0], "spam"), ({"text": "never learnt", "x": 3}, "new")])._state.stored()
+    return container.encode(with_removed(stored, some.header.classes, [some.dump], retracted=1))
 
 
 def decode(data):
@@ -102,6 +110,23 @@ def test_an_unknown_requirement_asks_for_an_upgrade(parts, entry, message):
     assert_refused(parts.joined(), f"needs {message}.*Upgrade")
 
 
+@pytest.mark.parametrize(
+    ("settings", "requires"),
+    [
+        ({"max_keys": 10}, []),
+        ({"mode": "adaptive"}, ["adaptive"]),
+        ({"half_life": 5, "crosses": [("a", "b")]}, ["crosses", "half_life"]),
+        ({"mode": "textbook", "text_model": "complement"}, ["text_model"]),
+    ],
+)
+def test_what_an_older_reader_would_get_wrong_is_required(settings, requires):
+    assert Parts(encoded(**settings)).contents["requires"] == requires
+
+
+def test_removals_are_required():
+    assert Parts(delta_with_removals()).contents["requires"] == ["removed"]
+
+
 def test_additions_that_are_not_required_are_passed_over(parts):
     parts.header["comment"] = "from a later release"
     parts.arrays["extra"] = np.ones(3)
@@ -120,6 +145,10 @@ def test_additions_that_are_not_required_are_passed_over(parts):
         {"tuning": {"squared_gradients": 0}},
         {"settings": {"alpha": -1}},
         {"settings": {"features": {"x": "unknown"}}},
+        {"settings": {"half_life": 0}},
+        {"settings": {"mode": "adaptive"}},
+        {"tuning": {"faster": [{}]}},
+        {"clock": -1},
         {"roles": {"label": "id"}},
     ],
     ids=str,
@@ -176,12 +205,22 @@ def mutated(data, draw):
     return parts.joined()
 
 
-@pytest.mark.parametrize(
-    "settings", [{}, {"mode": "textbook"}, {"mode": "textbook", "alpha": 0}], ids=str
-)
-def test_a_mutation_with_a_valid_checksum_is_refused_or_harmless(settings):
-    data, draw, loaded = encoded(**settings), random.Random(0), 0
-    for _ in range(1500):
+MUTATED = {
+    "robust": encoded,
+    "textbook": partial(encoded, mode="textbook"),
+    "unsmoothed": partial(encoded, mode="textbook", alpha=0),
+    "bernoulli": partial(encoded, mode="textbook", text_model="bernoulli"),
+    "complement": partial(encoded, mode="textbook", text_model="complement", half_life=1),
+    "half-life": partial(encoded, half_life=2, max_keys=10),
+    "adaptive": partial(encoded, mode="adaptive"),
+    "removals": delta_with_removals,
+}
+
+
+@pytest.mark.parametrize("make", MUTATED.values(), ids=MUTATED)
+def test_a_mutation_with_a_valid_checksum_is_refused_or_harmless(make):
+    data, draw, loaded = make(), random.Random(0), 0
+    for _ in range(700):
         try:
             state = ModelState.restore(decode(mutated(data, draw)))
         except ModelFormatError:
@@ -191,4 +230,4 @@ def test_a_mutation_with_a_valid_checksum_is_refused_or_harmless(settings):
         assert np.isfinite(state.probabilities(rows)).all()
         state.learn(Examples(rows, Labels.checked(["ham", "new", 1, "spam"]), np.ones(4)))
         assert state.probabilities(rows).sum(axis=1) == pytest.approx(1)
-    assert loaded > 200, "too few mutations reached the kernels"
+    assert loaded > 90, "too few mutations reached the kernels"

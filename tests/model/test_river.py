@@ -22,8 +22,11 @@ MESSAGES = [
 ]
 
 
-def test_rivers_estimator_checks_pass(mode):
-    model = NaiveBayes(mode=mode)
+@pytest.mark.parametrize(
+    "settings", [{}, {"mode": "textbook"}, {"mode": "adaptive"}, {"half_life": 50}], ids=str
+)
+def test_rivers_estimator_checks_pass(settings):
+    model = NaiveBayes(**settings)
     assert model._unit_test_skips() == set()
     checks.check_estimator(model)
 

@@ -1,6 +1,7 @@
 """Files of format 1 must load, and mean the same, in every later release.
 
-Never write the samples again. Each was made by `trained(EXAMPLES, **SETTINGS[mode]).save(...)`.
+Never write the samples again. Each was made by `trained(EXAMPLES, **SETTINGS[name]).save(...)`,
+and the delta by `with_removed` from the robust model, less its third example.
 """
 
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamnb import NaiveBayes
-from tests.model.examples import trained
+from tests.model.examples import assert_same_answers, trained
 from tests.support import oracle
 from tests.support.counts import assert_same_counts
 
@@ -18,6 +19,8 @@ FEATURES = {"zip": "category", "bag": "counts", "id": "ignore"}
 SETTINGS = {
     "robust": {"features": FEATURES, "origins": {"year": 2000.0}},
     "textbook": {"features": FEATURES, "mode": "textbook", "alpha": 0.5},
+    "adaptive": {"features": FEATURES, "mode": "adaptive"},
+    "half-life": {"features": FEATURES, "half_life": 2.0, "crosses": (("zip", "links"),)},
 }
 EXAMPLES = [
     ({"id": 1, "text": "Win a FREE prize!", "links": 3, "zip": 1011, "year": 2021}, "spam", 1),
@@ -31,6 +34,8 @@ ROW = {"text": "a free lunch 免", "links": 2.5, "zip": "SW1", "user": {"new": T
 ANSWERS = {
     "robust": {7: 0.592879804504, "ham": 0.114173833248, "spam": 0.292946362248},
     "textbook": {7: 0.890469361044, "ham": 0.002691084142, "spam": 0.106839554813},
+    "adaptive": {7: 0.49281983488, "ham": 0.223112928222, "spam": 0.284067236898},
+    "half-life": {7: 0.662181592364, "ham": 0.175416834763, "spam": 0.162401572873},
 }
 
 
@@ -46,8 +51,23 @@ def test_a_sample_has_its_settings_and_counts(mode):
     assert_same_counts(model, expected)
 
 
-def test_a_sample_gives_the_probabilities_that_it_gave(mode):
-    assert sample(mode).predict_proba_one(ROW) == pytest.approx(ANSWERS[mode], abs=1e-9)
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_sample_gives_the_probabilities_that_it_gave(name):
+    assert sample(name).predict_proba_one(ROW) == pytest.approx(ANSWERS[name], abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["adaptive", "half-life"])
+def test_a_sample_that_forgets_goes_on_where_it_stopped(name):
+    model = sample(name)
+    for example in EXAMPLES:
+        model.learn_one(*example)
+    assert_same_answers(model, trained(EXAMPLES * 2, **SETTINGS[name]), [ROW])
+
+
+def test_the_sample_of_a_delta_takes_its_removals_out():
+    model = NaiveBayes.load(SAMPLES / "delta-v1-removed.snb")
+    assert model._state.examples == 5
+    assert_same_counts(model, trained(EXAMPLES[:2] + EXAMPLES[3:], **SETTINGS["robust"]))
 
 
 def test_a_sample_merges_with_what_this_release_learns(mode):

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 
+from streamnb import NaiveBayes
 from tests.model.examples import sentence, trained
 
 ROWS, LEARNT = 240, 200
@@ -114,3 +115,30 @@ def test_a_row_that_rules_out_every_class_gets_the_prior():
     examples = [({"f": "x", "g": "x"}, "a", 3), ({"f": "y", "g": "y"}, "b")]
     model = trained(examples, mode="textbook", alpha=0)
     assert model.predict_proba_one({"f": "x", "g": "y"}) == {"a": 0.75, "b": 0.25}
+
+
+@each_alpha
+@pytest.mark.parametrize("history", ["learnt", "merged", "loaded", "unlearnt"])
+@pytest.mark.parametrize(
+    ("text_model", "estimator"), [("bernoulli", BernoulliNB), ("complement", ComplementNB)]
+)
+def test_the_other_text_models_equal_scikit_learns(
+    text_model, estimator, history, weights, alpha, tmp_path
+):
+    settings = {"mode": "textbook", "alpha": alpha, "text_model": text_model}
+    rows = [{"text": text} for text in TEXTS]
+    examples = list(zip(rows[:LEARNT], LABELS[:LEARNT], weights, strict=True))
+    model = trained(examples[:70] if history == "merged" else examples, **settings)
+    if history == "merged":
+        model.merge(trained(examples[70:], **settings))
+    elif history == "loaded":
+        model.save(tmp_path / "model")
+        model = NaiveBayes.load(tmp_path / "model")
+    elif history == "unlearnt":
+        for change in model.learn_one, model.unlearn_one:
+            for row, label in zip(rows[LEARNT:], LABELS[LEARNT:], strict=True):
+                change(row, label)
+    matrix = CountVectorizer().fit(TEXTS[:LEARNT]).transform(TEXTS)
+    expected = softmax(theirs(estimator(alpha=alpha), matrix, weights), axis=1)
+    actual = [list(answer.values()) for answer in model.predict_proba_many(rows)]
+    assert_allclose(actual, expected, rtol=1e-9)

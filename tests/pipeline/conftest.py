@@ -32,6 +32,11 @@ def wide_bench(open_bench, address):
 
 
 @pytest.fixture
+def wide_local_bench(open_bench, tmp_path):
+    return open_bench(f"sqlite:///{tmp_path / 'log.db'}", partitions=3)
+
+
+@pytest.fixture
 def local_bench(open_bench, tmp_path):
     """For what does not depend on the back end."""
     return open_bench(f"sqlite:///{tmp_path / 'log.db'}")

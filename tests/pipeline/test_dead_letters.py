@@ -104,3 +104,11 @@ def test_refusing_everything_logs_the_likely_cause_once(local_bench, caplog, val
     ]
     assert "dead-letters" in count
     assert hint in cause
+
+
+def test_an_id_that_cannot_be_written_back_is_a_dead_letter(local_bench):
+    """NaN sends the record to Python's parser, which lets half a surrogate pair through."""
+    local_bench.score([rb'{"id":"x\ud83d","m":NaN}', {"id": "next"}])
+    (letter,) = local_bench.lines("dead-letters")
+    assert "the id cannot be written" in letter["reason"]
+    assert [line["id"] for line in local_bench.lines("predictions")] == ["next"]

@@ -2,10 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+
+from click.testing import CliRunner
+
+from streamnb.cli.app import app
 
 ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith("STREAMNB_")
@@ -24,6 +29,18 @@ def run(*arguments, stdin="", status=0, environment=None, program=STREAMNB):
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
+    return done
+
+
+def call(*arguments, stdin=""):
+    """Like `run`, but in this process, which is quicker. A refusal is raised."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        done = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    assert done.exit_code == 0, done.stderr
     return done
 
 

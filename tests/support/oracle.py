@@ -160,11 +160,14 @@ class Robust(Count):
         # The loss of a new class is infinite whatever β is, and the bare prior has no β in it.
         if weight and scores and text_of(label) in scores:
             expected = sum(p * scores[other] for other, p in softmax(scores).items())
-            gradient = min(max(expected - scores[text_of(label)], -10), 10)
-            self.squared_gradients += gradient**2
-            step = 0.3 * gradient / math.sqrt(self.squared_gradients)
-            self.beta = min(max(self.beta - step, -6), 3)
+            self.tune_beta(expected - scores[text_of(label)])
         self.add(row, label, weight)
+
+    def tune_beta(self, gradient):
+        gradient = min(max(gradient, -10), 10)
+        self.squared_gradients += gradient**2
+        step = 0.3 * gradient / math.sqrt(self.squared_gradients)
+        self.beta = min(max(self.beta - step, -6), 3)
 
     def probabilities(self, row):
         scores = self._scores(row)

@@ -26,6 +26,11 @@ def examples(count, seed=0):
     return rows
 
 
+def labelled(rows):
+    """Each of `examples` as its features and its label."""
+    return [({"text": row["text"], "size": row["size"]}, row["label"]) for row in rows]
+
+
 def plain_count(rows, **settings):
     features = ({name: value for name, value in row.items() if name != "label"} for row in rows)
     return oracle.count(zip(features, (row["label"] for row in rows), strict=True), **settings)

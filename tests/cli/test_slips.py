@@ -1,0 +1,44 @@
+"""Mistakes that are easy to make, and must do no harm."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from streamnb import ModelFormatError
+from tests.support.command import as_json_lines, call, json_lines, running
+
+
+def test_reset_spares_a_model_topic_that_holds_other_data():
+    Path("rows.jsonl").write_text('{"total": 5}\n')
+    call("send", "events", "rows.jsonl", "--events-topic", "orders")
+    with pytest.raises(ModelFormatError, match="not part of a streamnb model"):
+        call("reset", "--yes", "--model-topic", "orders")
+    kept = json_lines(call("tail", "events", "--until-idle", "--events-topic", "orders"))
+    assert kept == [{"total": 5}]
+
+
+def test_send_types_columns_as_the_live_model_does():
+    Path("examples.csv").write_text("code,size,label\nA1,1,a\n12,2,b\n")
+    Path("events.csv").write_text("code,size\n12,2\n")
+    call("send", "examples", "examples.csv")
+    call("learn", "--until-idle")
+    call("send", "events", "events.csv")
+    assert json_lines(call("tail", "events", "--until-idle")) == [{"code": "12", "size": 2}]
+
+
+def test_an_error_while_standard_input_is_still_open_exits_with_2():
+    with running("train", "-", "-o", "m", stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write('{"label": "a"}\n{"label": ["b"]}\n')
+        process.stdin.flush()
+        assert process.wait(timeout=200) == 2
+        assert "line 2" in process.stderr.read()
+
+
+@pytest.mark.parametrize(("labels", "warnings"), [(["spam", "Spam ", "SPAM."], 2), (["a", "b"], 0)])
+def test_labels_that_look_alike_are_warned_of_once_by_each_command(labels, warnings, caplog):
+    Path("rows.jsonl").write_text(as_json_lines({"label": label} for label in labels))
+    call("train", "rows.jsonl", "-o", "m")
+    call("send", "examples", "rows.jsonl")
+    call("learn", "--until-idle")
+    assert caplog.text.count("but are two classes") == warnings
