@@ -48,7 +48,7 @@ class Scorer(Service):
         self._fixed = (
             ModelState.restore(options.pinned) if options.pinned else ModelState(Settings())
         )
-        self._has_warned = False
+        self._has_warned = self._has_checked_rule = False
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         if self._options.pinned is None:
@@ -70,6 +70,9 @@ class Scorer(Service):
         if rows and not model.labels and not self._has_warned:
             self._has_warned = True
             logger.warning("%s has learnt nothing yet, so labels are null.", self.stream.name)
+        if model.labels and not self._has_checked_rule:
+            self._has_checked_rule = True
+            self._options.answering.rule.warn_of_unknown(model.labels)
         scored = score(rows, model, roles, sieve)
         events = [batch.records[place] for place in sieve.places]
         sources = [RecordSource(topic, number, event.offset) for event in events]

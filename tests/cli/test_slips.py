@@ -42,3 +42,11 @@ def test_labels_that_look_alike_are_warned_of_once_by_each_command(labels, warni
     call("send", "examples", "rows.jsonl")
     call("learn", "--until-idle")
     assert caplog.text.count("but are two classes") == warnings
+
+
+def test_the_scorer_warns_of_a_threshold_for_no_class(caplog):
+    Path("rows.jsonl").write_text('{"label": "fraud"}\n')
+    call("train", "rows.jsonl", "-o", "m")
+    call("send", "events", "rows.jsonl")
+    call("score", "--until-idle", "--model", "m", "--threshold", "Fraud=0.2")
+    assert "threshold for 'Fraud', but no such class" in caplog.text
