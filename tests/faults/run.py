@@ -39,7 +39,7 @@ def main():
     parser = make_parser(__doc__)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(1_000_000))
     options = parser.parse_args()
-    print(f"Seed {options.seed}, {options.client}. This takes about 10 minutes.", flush=True)
+    print(f"Seed {options.seed}, {options.client}. This takes 10 to 15 minutes.", flush=True)
     started = time.monotonic()
     try:
         with rig_on_kafka(options.client, partitions=4, verbose=True) as rig:
