@@ -1,4 +1,4 @@
-# Kafka, a learner and a scorer on one machine: docker compose up --build --wait
+# Kafka, a learner, a scorer and a joiner on one machine: docker compose up --build --wait
 # docs/deployment.md has the rest.
 name: streamnb
 
@@ -77,7 +77,12 @@ services:
 
   scorer:
     <<: *worker
-    command: [python, consumers/scorer.py]
+    command: [python, consumers/scorer.py, --await-labels]
+
+  # Its files need no volume: a new container rebuilds them from the broker.
+  joiner:
+    <<: *worker
+    command: [python, consumers/joiner.py]
 
 volumes:
   kafka-data:

@@ -8,7 +8,7 @@ RUN --mount=type=cache,target=/root/.cache/pip /opt/venv/bin/pip install ".[conf
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home streamnb \
-    && install -d -o streamnb /var/cache/streamnb
+    && install -d -o streamnb /var/cache/streamnb /app/streamnb.state
 COPY --from=build /opt/venv /opt/venv
 # The cache is keyed by CPU model. Generic code loads on any machine, not only the one that built it.
 ENV PATH=/opt/venv/bin:$PATH \

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from streamnb.errors import InputError, ModelFormatError, SettingsError, StreamnbError
 
 if TYPE_CHECKING:
-    from streamnb.cli.scripts import run_learner, run_scorer
+    from streamnb.cli.scripts import run_joiner, run_learner, run_scorer
     from streamnb.model.classifier import NaiveBayes
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "NaiveBayes",
     "SettingsError",
     "StreamnbError",
+    "run_joiner",
     "run_learner",
     "run_scorer",
 ]
@@ -22,6 +23,7 @@ __all__ = [
 # Imported on first use, so that commands which need no model do not wait for Numba.
 _HOMES = {
     "NaiveBayes": "streamnb.model.classifier",
+    "run_joiner": "streamnb.cli.scripts",
     "run_learner": "streamnb.cli.scripts",
     "run_scorer": "streamnb.cli.scripts",
 }

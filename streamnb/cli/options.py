@@ -62,11 +62,12 @@ health_option = option(
 )
 id_option = option("--id", "The field that names a record.  [default: id]", metavar="FIELD")
 label_option = option("--label", "The field to predict.  [default: label]", metavar="FIELD")
+time_option = option("--time", "A field with the event's time.", metavar="FIELD")
 role_options = row(
     label_option,
     id_option,
     option("--weight", "A field that weights examples.", metavar="FIELD"),
-    option("--time", "A field with the event's time, for --half-life.", metavar="FIELD"),
+    time_option,
 )
 rule_options = row(
     option(

@@ -27,3 +27,14 @@ def run_scorer(
     `preprocess` is as for `run_learner`, and should make the same features.
     """
     main(["score", *sys.argv[1:]], preprocess)
+
+
+def run_joiner(
+    preprocess: Callable[[dict[str, Any]], dict[str, Any] | None] | None = None,
+) -> NoReturn:
+    """Run `streamnb join` with this program's arguments, then exit.
+
+    `preprocess` is as for `run_learner`, but gets the records of the labels topic, and returns a
+    dict with the id and the label. Events have been through the scorer's.
+    """
+    main(["join", *sys.argv[1:]], preprocess)

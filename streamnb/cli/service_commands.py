@@ -1,4 +1,4 @@
-"""demo, up, learn and score: the commands that run services."""
+"""demo, up, learn, score and join: the commands that run services."""
 
 import gc
 import logging
@@ -14,13 +14,14 @@ import click
 from msgspec.structs import asdict
 
 from streamnb.cli import options
+from streamnb.cli.join_options import await_option, join_options, joiner_options_from
 from streamnb.cli.options import Params, given_roles, given_settings, stream_from
 from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
 from streamnb.errors import SettingsError
 from streamnb.model.settings import differences
 
 if TYPE_CHECKING:
-    from streamnb.pipeline.loop import MakeService
+    from streamnb.pipeline.loop import MakeService, Worker
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,8 @@ def learn(preprocess: Any, /, **params: Any) -> None:
 @options.until_idle_option
 @options.label_option
 @options.id_option
+@options.time_option
+@await_option
 @options.rule_options
 @options.explain_option
 @pin_option
@@ -73,7 +76,9 @@ def score(preprocess: Any, /, **params: Any) -> None:
 
     answering = Answering(options.rule_from(params), params["explain"])
     pinned = read_model(params["model"]) if params["model"] else None
-    chosen = ScorerOptions(given_roles(params), preprocess, answering, pinned)
+    chosen = ScorerOptions(
+        given_roles(params), preprocess, answering, pinned, params["await_labels"]
+    )
     _run_worker(
         partial(Scorer, chosen),
         params,
@@ -84,16 +89,46 @@ def score(preprocess: Any, /, **params: Any) -> None:
 
 @click.command()
 @options.until_idle_option
+@join_options
+@options.label_option
+@options.id_option
+@options.stream_options
+@options.health_option
+@click.pass_obj
+def join(preprocess: Any, /, **params: Any) -> None:
+    """Make examples of scored events and their late labels. Run more copies to scale.
+
+    The events come from: streamnb score --await-labels.
+    """
+    from streamnb.pipeline.join.worker import JoinWorker
+
+    chosen = joiner_options_from(params, preprocess)
+    _run(JoinWorker(stream_from(params), chosen, params["until_idle"]), params, "released")
+
+
+@click.command()
+@options.until_idle_option
 @options.model_options
 @seed_option
+@await_option
+@join_options
 @options.rule_options
 @options.explain_option
 @pin_option
 @options.stream_options
 def up(**params: Any) -> None:
-    """Run a learner and a scorer on this machine, and restart either if it dies."""
-    options.rule_from(params)  # With --until-idle the scorer would see it only after the learning.
+    """Run a learner and a scorer on this machine, and restart either if it dies.
+
+    A joiner runs too if an option of late labels is given, or if the labels topic exists.
+    """
+    # With --until-idle these would be seen only after the learning.
+    options.rule_from(params), joiner_options_from(params)
+    params["await_labels"] = _expects_labels(params)
     commands = _prepare_services(params)
+    if params["await_labels"]:
+        commands.append(_arguments(join, params))
+        if params["until_idle"]:
+            commands.append(_arguments(learn, params))  # Again, for what has been joined.
     signals: list[None] = []
     _on_stop_signals(lambda: signals.append(None))
     # A run that ends scores its events with all of its examples.
@@ -138,6 +173,15 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
     click.echo(f"accuracy {accuracy:.4f}")
 
 
+def _expects_labels(params: Params) -> bool:
+    signs = "await_labels", "label_window", "default_label", "labels_topic", "pending_topic"
+    if any(params[name] for name in signs):
+        return True
+    stream = stream_from(params)
+    with closing(stream.connect()) as log:
+        return log.describe(stream.topic("labels")) is not None
+
+
 def _prepare_services(params: Params) -> list[list[str]]:
     """Fail early on bad options, compile once for all, and return the children's arguments."""
     from streamnb.model.warm_up import warm_up
@@ -165,19 +209,25 @@ def _arguments(command: click.Command, params: Params) -> list[str]:
 
 def _run_worker(make_service: "MakeService", params: Params, done: str, mode: str) -> None:
     from streamnb.model.warm_up import warm_up
-    from streamnb.pipeline.health import serve_health
     from streamnb.pipeline.loop import Worker
 
-    stream = stream_from(params)
-    worker = Worker(stream, make_service, params["until_idle"])
+    worker = Worker(stream_from(params), make_service, params["until_idle"])
+    _run(worker, params, done, prepare=partial(warm_up, mode))
+
+
+def _run(
+    worker: "Worker", params: Params, done: str, prepare: Callable[[], None] = lambda: None
+) -> None:
+    from streamnb.pipeline.health import serve_health
+
     _on_stop_signals(worker.stop)
     if is_supervised():
         stop_with_parent(worker.stop)
     if params["health_port"]:
         serve_health(worker, params["health_port"])
     # A wrong address should not have to wait for the compiler.
-    stream.connect().close()
-    warm_up(mode)
+    stream_from(params).connect().close()
+    prepare()
     # A batch makes many objects and no cycles. Looking for some would take a fifth of the time.
     gc.freeze()
     gc.set_threshold(200_000)
@@ -195,4 +245,4 @@ def _on_stop_signals(stop: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: stop())
 
 
-COMMANDS = [demo, up, learn, score]
+COMMANDS = [demo, up, learn, score, join]

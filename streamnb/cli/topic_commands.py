@@ -5,12 +5,14 @@ import signal
 import sys
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
 from streamnb.cli import options
+from streamnb.cli.join_options import state_option
 from streamnb.cli.options import stream_from
 from streamnb.cli.terminal import amount, table
 from streamnb.pipeline.stream import INPUTS, TOPICS
@@ -77,6 +79,8 @@ def status(as_json: bool, **params: Any) -> None:
     click.echo(f"{now.name}\n{table(rows, text_columns=2)}")
     if now.classes:
         click.echo("classes\n" + table([label, amount(n)] for label, n in now.classes.items()))
+    if now.labels:
+        click.echo("late labels\n" + table([what, f"{n:,}"] for what, n in now.labels.items()))
 
 
 @click.command()
@@ -96,6 +100,7 @@ def export(model_file: str, **params: Any) -> None:
 
 @click.command()
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@state_option
 @options.stream_options
 def reset(yes: bool, **params: Any) -> None:
     """Delete this name's model, outputs and offsets. Its inputs are kept."""
@@ -109,7 +114,7 @@ def reset(yes: bool, **params: Any) -> None:
             click.confirm(
                 f"Delete {topics} and the offsets of {stream.name}?", abort=True, err=True
             )
-        resetting.reset(log, stream)
+        resetting.reset(log, stream, Path(params["state_dir"]))
     logger.info("Deleted %s and the offsets of %s.", topics, stream.name)
 
 

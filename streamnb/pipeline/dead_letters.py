@@ -13,6 +13,8 @@ _MAX_REASON_LENGTH = 1000
 _SECONDS_BETWEEN_WARNINGS = 10.0
 
 _LIKELY_CAUSES = {
+    "the late label has no": "Name the fields of labels with --id and --label.",
+    "cannot await a label": "Check the scorer's --id and --time.",
     "there is no label": "Check --label. To change it, first: streamnb reset.",
     "is not JSON": "Values must be JSON objects in UTF-8. Is this the right topic?",
     "classes": "--label probably names an id. To change it, first: streamnb reset.",

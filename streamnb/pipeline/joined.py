@@ -6,9 +6,10 @@ from typing import NamedTuple
 import msgspec
 
 from streamnb.errors import InputError
-from streamnb.log import Batch
+from streamnb.log import Batch, Topic
 from streamnb.model.labels import checked_label
 from streamnb.model.state import Examples, ModelState
+from streamnb.pipeline.stream import Stream
 from streamnb.records.decoding import Row
 from streamnb.records.examples import take_examples
 from streamnb.records.sieve import Sieve, without
@@ -19,6 +20,8 @@ TIME = "streamnb.time"
 SERVED = "streamnb.served"
 # As JSON, the label that this record replaces. With a null label, it only takes that back.
 OLD_LABEL = "streamnb.old-label"
+# The name of the stream that joined it, and the id that its model topic had.
+JOINED_FOR = "streamnb.joined-for"
 
 
 class Lessons(NamedTuple):
@@ -31,6 +34,19 @@ def joined_headers(batch: Batch) -> dict[int, dict[str, bytes | None]]:
     """The headers of each record from the joiner, by its place in the batch."""
     headers = {place: dict(r.headers) for place, r in enumerate(batch.records) if r.headers}
     return {place: own for place, own in headers.items() if TIME in own}
+
+
+def joined_for(stream: Stream, model_topic: Topic) -> bytes:
+    return f"{stream.name} {model_topic.id}".encode()
+
+
+def blank_superseded(batch: Batch, joined: dict[int, dict[str, bytes | None]], own: bytes) -> None:
+    """After a reset, events and labels are joined again, so what was joined before is skipped."""
+    name = own.rpartition(b" ")[0]
+    for place, headers in joined.items():
+        origin = headers.get(JOINED_FOR) or own
+        if origin != own and origin.rpartition(b" ")[0] == name:
+            batch.records[place].value = None
 
 
 def take_lessons(

@@ -10,8 +10,8 @@ from contextlib import closing
 from typing import TypeAlias
 
 from streamnb.errors import SettingsError
-from streamnb.log import Assignment, Batch, Interrupted, Log, Member, OffsetGone, Partition, Span
-from streamnb.pipeline.service import Service, Tally
+from streamnb.log import Assignment, Interrupted, Log, Member, OffsetGone, Partition, Span
+from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.shard import START_OVER
 from streamnb.pipeline.stream import Stream
 
@@ -51,7 +51,9 @@ class Worker:
             started = time.monotonic()
             try:
                 with closing(self._stream.connect()) as log:
-                    return self._serve(log, self._make_service(self._stream, log, self._beat))
+                    service = self._make_service(self._stream, log, self._beat)
+                    with closing(service):
+                        return self._serve(log, service)
             except _Stopped:
                 return None
             except (Interrupted, OffsetGone) as error:
@@ -87,8 +89,10 @@ class Worker:
                 for batch in polled:
                     for part in service.split(batch):
                         self._beat()
-                        self._commit(member, service, part)
+                        self._commit(member, part.partition, part.end, service.process(part))
                         positions[part.partition] = part.end
+                for partition, outcome in service.work_due(positions):
+                    self._commit(member, partition, positions[partition], outcome)
                 self._last_success = time.monotonic()
             if time.monotonic() > next_check:
                 service.check_topics()
@@ -96,14 +100,14 @@ class Worker:
             if (
                 self._until_idle
                 and positions is not None
+                and not service.has_work_due
                 and self._is_idle(log, service, positions)
             ):
                 self.has_caught_up = True
                 return
 
-    def _commit(self, member: Member, service: Service, batch: Batch) -> None:
-        outcome = service.process(batch)
-        member.commit(batch.partition, batch.end, outcome.messages)
+    def _commit(self, member: Member, partition: Partition, offset: int, outcome: Outcome) -> None:
+        member.commit(partition, offset, outcome.messages)
         self.tally.add(outcome.tally)
         outcome.after_commit()
 

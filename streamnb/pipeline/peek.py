@@ -14,7 +14,8 @@ def latest_records(log: Log, topic: str) -> list[Record]:
     """The last few records of the first partition that has any."""
     for partition, span in log.spans(topic).items():
         with suppress(OffsetGone):
-            if records := _read(log, partition, span):
+            last = Span(max(span.start, span.end - _RECORDS), span.end)
+            if records := read_span(log, partition, last):
                 return records
     return []
 
@@ -26,9 +27,9 @@ def latest_entries(log: Log, topic: str) -> list[Entry]:
     return [entry for entry in entries if entry]
 
 
-def _read(log: Log, partition: Partition, span: Span) -> list[Record]:
+def read_span(log: Log, partition: Partition, span: Span) -> list[Record]:
     records: list[Record] = []
-    position = max(span.start, span.end - _RECORDS)
+    position = span.start
     if position == span.end:
         return records
     with closing(log.read({partition: position})) as reader:

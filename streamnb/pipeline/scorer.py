@@ -11,6 +11,8 @@ from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
 from streamnb.model.stored import Stored
 from streamnb.pipeline.intake import Preprocess, rows_of
+from streamnb.pipeline.join.awaiting import Awaiting
+from streamnb.pipeline.join.pending import PendingTopic
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.records.predictions import Answering, ModelStamp, predictions, rows_at_once, score
@@ -27,6 +29,7 @@ class ScorerOptions(Struct, frozen=True):
     preprocess: Preprocess | None = None
     answering: Answering = Answering()
     pinned: Stored | None = None  # A model to serve in place of the live one.
+    awaits_labels: bool = False
 
 
 class RecordSource(Struct, gc=False):
@@ -48,6 +51,7 @@ class Scorer(Service):
         self._fixed = (
             ModelState.restore(options.pinned) if options.pinned else ModelState(Settings())
         )
+        self._awaiting = Awaiting(PendingTopic(stream, log)) if options.awaits_labels else None
         self._has_warned = self._has_checked_rule = False
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
@@ -73,7 +77,11 @@ class Scorer(Service):
         if model.labels and not self._has_checked_rule:
             self._has_checked_rule = True
             self._options.answering.rule.warn_of_unknown(model.labels)
+        if awaiting := self._awaiting:
+            awaiting.keep_rows(rows, sieve)
         scored = score(rows, model, roles, sieve)
+        if awaiting:
+            awaiting.keep_scores(self.follower.model, scored.features, sieve)
         events = [batch.records[place] for place in sieve.places]
         sources = [RecordSource(topic, number, event.offset) for event in events]
         values = predictions(scored, sources, model, self._stamp, self._options.answering)
@@ -91,6 +99,11 @@ class Scorer(Service):
         sieve.refuse(too_large)
         used, refused = len(messages), len(sieve.refusals)
         tally = Tally(used, refused, len(batch.records) - used - refused)
+        if awaiting:
+            learnt_as = roles if model is self._fixed and not self._options.pinned else model.roles
+            pending, reasons = awaiting.messages(batch, sieve, roles, learnt_as)
+            messages += pending
+            sieve.refusals |= reasons
         return Outcome(messages + self.dead_letters.for_batch(batch, sieve.refusals), tally)
 
     def _too_large(self, messages: list[Message]) -> dict[int, str]:

@@ -1,7 +1,7 @@
-"""What the learner and the scorer have in common, and what the loop asks of them."""
+"""What services have in common, and what the loop asks of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Log, Message, Partition, Topic
 from streamnb.pipeline.dead_letters import DeadLetters
 from streamnb.pipeline.follower import Follower
-from streamnb.pipeline.stream import SERVICES, Stream
+from streamnb.pipeline.stream import INPUT_OF, Stream
 
 
 @dataclass
@@ -38,11 +38,12 @@ class Service(ABC):
 
     name: ClassVar[str]
     keeps_shards: ClassVar[bool] = False
+    has_work_due = False  # While it has, a run that is meant to end goes on.
 
     def __init__(self, stream: Stream, log: Log, while_waiting: Callable[[], None]) -> None:
         self.stream, self.log = stream, log
-        self.group, self.input = stream.group(self.name), stream.topic(SERVICES[self.name])
-        self.input_topic = stream.ensure_topic(log, SERVICES[self.name])
+        self.group, self.input = stream.group(self.name), stream.topic(INPUT_OF[self.name])
+        self.input_topic = stream.ensure_topic(log, INPUT_OF[self.name])
         self.model_topic = stream.ensure_topic(log, "model")
         self._check_retention(self.model_topic)
         self.dead_letters = DeadLetters(
@@ -74,6 +75,13 @@ class Service(ABC):
         """Cut a batch whose output would be too much for one transaction."""
         return [batch]
 
+    def work_due(self, positions: Mapping[Partition, int]) -> Iterable[tuple[Partition, Outcome]]:
+        """What time has brought about. Each is committed before the next is asked for."""
+        return ()
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what closing the log does not."""
+
     def check_topics(self) -> None:
         """Called every few seconds."""
         self._same_topic(self.input, self.input_topic)
@@ -91,10 +99,10 @@ class Service(ABC):
             )
         return now
 
-    def _check_retention(self, model_topic: Topic) -> None:
-        if model_topic.expiry:
+    def _check_retention(self, topic: Topic, role: str = "model") -> None:
+        if topic.expiry:
             raise SettingsError(
-                f"Topic {self.stream.topic('model')} has {model_topic.expiry}, which would delete "
-                "parts of the model. Set cleanup.policy=delete, retention.ms=-1 and "
+                f"Topic {self.stream.topic(role)} has {topic.expiry}, which would delete "
+                f"parts of the {role}. Set cleanup.policy=delete, retention.ms=-1 and "
                 "retention.bytes=-1 on it."
             )

@@ -1,11 +1,12 @@
 """The live model and the lag, read without changing anything."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from streamnb.log import Log
 from streamnb.model.labels import canonical
 from streamnb.pipeline.follower import Follower
-from streamnb.pipeline.stream import SERVICES, Stream
+from streamnb.pipeline.join.counts import read_counts
+from streamnb.pipeline.stream import INPUT_OF, JOIN_SERVICES, SERVICES, Stream
 
 
 class Status(Struct):
@@ -17,6 +18,7 @@ class Status(Struct):
     examples: int = 0
     keys: int = 0
     classes: dict[str, float] = {}
+    labels: dict[str, int] | UnsetType = UNSET  # The joiner's counts, where labels come late.
 
 
 def read_live_model(log: Log, stream: Stream) -> Follower | None:
@@ -31,6 +33,9 @@ def read_live_model(log: Log, stream: Stream) -> Follower | None:
 
 def read_status(log: Log, stream: Stream) -> Status:
     status = Status(stream.name, {service: _lag(log, stream, service) for service in SERVICES})
+    if any(log.describe(stream.topic(role)) for role in JOIN_SERVICES.values()):
+        status.lag["joiner"] = sum(_lag(log, stream, service) for service in JOIN_SERVICES)
+        status.labels = read_counts(log, stream)
     follower = read_live_model(log, stream)
     if follower and (model := follower.model):
         status.id, status.version = follower.id, follower.stamp.version
@@ -43,7 +48,7 @@ def read_status(log: Log, stream: Stream) -> Status:
 
 
 def _lag(log: Log, stream: Stream, service: str) -> int:
-    topic = stream.topic(SERVICES[service])
+    topic = stream.topic(INPUT_OF[service])
     if log.describe(topic) is None:
         return 0
     committed = log.committed(stream.group(service))

@@ -1,17 +1,22 @@
 """Where one model's topics and groups are."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
 
 from msgspec import Struct
 
 from streamnb.log import Log, Topic, connect
 
-INPUTS = ("examples", "events")
-OUTPUTS = ("predictions", "dead-letters")
+INPUTS = ("examples", "events", "labels")
+OUTPUTS = ("predictions", "pending", "dead-letters")
 TOPICS = (*INPUTS, "model", *OUTPUTS)
+JOIN_STATE = "join-state"  # The joiner's own topic, which no option renames.
 
 # Each service, and the topic that it consumes.
 SERVICES = {"learner": "examples", "scorer": "events"}
+JOIN_SERVICES = {"router": "labels", "joiner": "pending"}  # `streamnb join` runs both.
+INPUT_OF = SERVICES | JOIN_SERVICES
 
 
 class Stream(Struct, frozen=True):
@@ -30,10 +35,13 @@ class Stream(Struct, frozen=True):
     def group(self, service: str) -> str:
         return f"{self.name}.{service}"
 
-    def ensure_topic(self, log: Log, role: str) -> Topic:
+    def state_folder(self, state_dir: Path) -> Path:
+        return state_dir / quote(self.group("joiner"), safe="")
+
+    def ensure_topic(self, log: Log, role: str, partitions: int | None = None) -> Topic:
         name = self.topic(role)
         while (topic := log.describe(name)) is None:
             # The model topic follows the examples topic, which may already have fewer partitions.
-            partitions = 1 if role == "model" else self.partitions
-            log.create_topic(name, partitions, keep_forever=role == "model")
+            partitions = 1 if role == "model" else partitions or self.partitions
+            log.create_topic(name, partitions, keep_forever=role in ("model", JOIN_STATE))
         return topic

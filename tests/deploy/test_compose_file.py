@@ -30,7 +30,7 @@ def test_the_host_is_sent_to_the_port_published_on_loopback(services_with, varia
     assert listeners(kafka, "KAFKA_LISTENERS")["HOST"] == f":{published['target']}"
 
 
-@pytest.mark.parametrize("service", ["learner", "scorer"])
+@pytest.mark.parametrize("service", ["learner", "scorer", "joiner"])
 def test_a_worker_waits_for_the_broker_and_uses_its_internal_listener(services, service):
     worker, kafka = services[service], services["kafka"]
     address = listeners(kafka, "KAFKA_ADVERTISED_LISTENERS")["INTERNAL"]
@@ -39,7 +39,7 @@ def test_a_worker_waits_for_the_broker_and_uses_its_internal_listener(services, 
     assert worker["depends_on"]["kafka"]["condition"] == "service_healthy"
 
 
-@pytest.mark.parametrize("service", ["learner", "scorer"])
+@pytest.mark.parametrize("service", ["learner", "scorer", "joiner"])
 def test_a_worker_can_be_built_and_scaled(services, service):
     worker = services[service]
     assert Path(worker["build"]["context"], worker["build"]["dockerfile"]).is_file()

@@ -56,7 +56,7 @@ def _here(command):
 
 @pytest.fixture
 def start(services_with, plain_environment, kafka, name, tmp_path, pytestconfig):
-    services, ports = services_with(STREAMNB_NAME=name), free_ports(3)
+    services, ports = services_with(STREAMNB_NAME=name), free_ports(4)
     # The image's working folder holds the scripts and nothing else.
     (tmp_path / "consumers").symlink_to(pytestconfig.rootpath / "consumers")
 
@@ -73,8 +73,9 @@ def start(services_with, plain_environment, kafka, name, tmp_path, pytestconfig)
         yield start_one
 
 
-def test_two_learners_and_a_scorer_become_healthy_predict_and_stop_cleanly(start):
-    containers = learner, _, scorer = start("learner"), start("learner"), start("scorer")
+def test_the_workers_become_healthy_predict_join_and_stop_cleanly(start):
+    containers = [start(service) for service in ("learner", "learner", "scorer", "joiner")]
+    learner, _, scorer, joiner = containers
     for container in containers:
         wait_for(container.is_healthy, timeout=120, interval=0.5)
 
@@ -100,6 +101,9 @@ def test_two_learners_and_a_scorer_become_healthy_predict_and_stop_cleanly(start
         return labels if len(labels) == len(events) else None
 
     assert wait_for(labels_from_the_whole_model, timeout=60) == {"a": "spam", "b": "ham"}
+
+    joiner.streamnb("send", "labels", "-", rows=[{"id": "a", "label": "late"}])
+    wait_for(lambda: joiner.streamnb("status", "--json")[0]["classes"].get("late") == 1, timeout=60)
 
     for container in containers:
         container.process.terminate()

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from streamnb.log import Message
+from streamnb.pipeline.join.options import JoinerOptions
+from streamnb.pipeline.join.worker import JoinWorker
 from streamnb.pipeline.learner import Learner, LearnerOptions
 from streamnb.pipeline.loop import Worker
 from streamnb.pipeline.scorer import Scorer, ScorerOptions
@@ -51,6 +53,9 @@ class Bench:
 
     def scorer(self, until_idle=True, **options):
         return Worker(self.stream, partial(Scorer, ScorerOptions(**options)), until_idle)
+
+    def joiner(self, state_dir, until_idle=True, **options):
+        return JoinWorker(self.stream, JoinerOptions(state_dir, **options), until_idle)
 
     def learn(self, values=(), **options):
         self.send("examples", values)

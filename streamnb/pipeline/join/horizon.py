@@ -1,0 +1,49 @@
+"""Up to what time of day a topic has reached the joiner."""
+
+import time
+from collections.abc import Mapping
+
+from streamnb.log import Log, Partition, Span
+from streamnb.pipeline.stream import INPUT_OF, Stream
+
+_SECONDS_BETWEEN_ROUNDS = 1.0
+
+
+class Horizon:
+    """Silence means something only when all that was said has been heard.
+
+    Each round notes the time and where a service's input ends, waits until the service has
+    committed that far, and then until the joiners have committed all that it wrote on the way.
+    """
+
+    def __init__(self, stream: Stream, log: Log, service: str) -> None:
+        self.time: float | None = None
+        # The latest that an event had carried at `time`. Later events' labels may be unread.
+        self.event_time: float | None = None
+        self._stream, self._log, self._service = stream, log, service
+        self._begin_round(None)
+
+    def advance(self, own: Mapping[Partition, int], event_time: float) -> None:
+        """`own` has this joiner's positions in the pending topic."""
+        if self.time == self._began:
+            is_fresh = abs(time.time() - self._began) < _SECONDS_BETWEEN_ROUNDS
+            if is_fresh and self.event_time is not None:
+                return
+            self._begin_round(event_time)
+        if self._pending is None and self._has_committed(self._service, self._input, {}):
+            self._pending = self._log.spans(self._stream.topic("pending"))
+        if self._pending is not None and self._has_committed("joiner", self._pending, own):
+            self.time, self.event_time = self._began, self._began_at_event_time
+
+    def _begin_round(self, event_time: float | None) -> None:
+        self._began, self._began_at_event_time = time.time(), event_time
+        self._input = self._log.spans(self._stream.topic(INPUT_OF[self._service]))
+        self._pending: dict[Partition, Span] | None = None
+
+    def _has_committed(
+        self, service: str, spans: Mapping[Partition, Span], known: Mapping[Partition, int]
+    ) -> bool:
+        ends = {partition: span.end for partition, span in spans.items() if span.start < span.end}
+        if not ends.keys() <= known.keys():
+            known = {**self._log.committed(self._stream.group(service)), **known}
+        return all(known.get(partition, 0) >= end for partition, end in ends.items())

@@ -1,0 +1,80 @@
+"""The pending topic, where the events and the labels of an id meet in one partition."""
+
+import math
+import re
+
+import msgspec
+from msgspec import Struct
+
+from streamnb.errors import InputError, SettingsError
+from streamnb.log import Log, Message
+from streamnb.log.routing import partition_for_key
+from streamnb.model.labels import Label, canonical, shown
+from streamnb.pipeline.stream import JOIN_STATE, Stream
+
+MAX_ID_BYTES = 1000
+
+
+class PendingEvent(Struct, tag_field="format", tag="event/1", gc=False):
+    time: float
+    is_dated: bool  # Whether the time is from a field of the event, and not from its record.
+    row: msgspec.Raw
+    served: bytes = b""
+
+
+class PendingLabel(Struct, tag_field="format", tag="label/1", gc=False):
+    label: Label | None
+    partition: int  # Of the labels topic.
+    timestamp_ms: int
+
+
+_decode = msgspec.json.Decoder(PendingEvent | PendingLabel).decode
+_LATER_FORMAT = re.compile(rb'\{"format":"((?!(?:event|label)/1")\w+/\d+)"')
+
+
+def read_pending(value: bytes) -> PendingEvent | PendingLabel:
+    try:
+        pending: PendingEvent | PendingLabel = _decode(value)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        if later := _LATER_FORMAT.match(value):
+            raise SettingsError(
+                f"A pending record has the format {later[1].decode()}, which a later release "
+                "wrote. Upgrade the joiner."
+            ) from None
+        raise InputError(f"it was not written by a scorer or a joiner ({error})") from None
+    return pending
+
+
+def key_of(id_: object) -> bytes:
+    """The id's canonical text, by which 7, 7.0 and "7" are one."""
+    is_finite = not isinstance(id_, float) or math.isfinite(id_)
+    if not isinstance(id_, str | int | float) or id_ == "" or not is_finite:
+        raise InputError(f"the id is {shown(id_)}, not text, a number or a Boolean")
+    key = canonical(id_).encode(errors="surrogatepass")
+    if len(key) > MAX_ID_BYTES:
+        raise InputError(f"the id has {len(key):,} bytes, over the limit of {MAX_ID_BYTES:,}")
+    return key
+
+
+class PendingTopic:
+    """Ids are spread over as many partitions as the joiner's state has.
+
+    That is as many as the pending topic had at first. Following the pending topic as it grows
+    would send labels to other partitions than those in which their events wait.
+    """
+
+    def __init__(self, stream: Stream, log: Log) -> None:
+        self.name = stream.topic("pending")
+        pending = stream.ensure_topic(log, "pending")
+        self.state = stream.ensure_topic(log, JOIN_STATE, pending.partitions)
+        self.max_message_bytes = pending.max_message_bytes
+        if self.state.partitions > pending.partitions:
+            raise SettingsError(
+                f"{stream.topic(JOIN_STATE)} has {self.state.partitions} partitions, but "
+                f"{self.name} has {pending.partitions}. To start over, run streamnb reset."
+            )
+
+    def message(self, key: bytes, pending: PendingEvent | PendingLabel) -> Message:
+        partitions = self.state.partitions
+        partition = partition_for_key(key, partitions) if partitions > 1 else 0
+        return Message(self.name, msgspec.json.encode(pending), key, partition=partition)

@@ -1,0 +1,98 @@
+"""The rules of the join: what an event, a label and the end of a window do to an id's case."""
+
+from typing import NamedTuple
+
+from streamnb.model.labels import Label, canonical
+from streamnb.pipeline.join.pending import PendingEvent, PendingLabel
+from streamnb.pipeline.join.state import Case, Changes, Clock, Counts
+
+
+class Release(NamedTuple):
+    """One record for the examples topic."""
+
+    key: bytes
+    case: Case
+    label: Label | None
+    old_label: Label | None
+    served: bytes
+
+
+class Step:
+    """The work of one transaction. It changes the cases and the counts that it is given."""
+
+    def __init__(self, cases: dict[bytes, Case], counts: Counts, default: Label | None) -> None:
+        self.changes: Changes = {}
+        self.releases: list[Release] = []
+        self._cases, self._counts, self._default = cases, counts, default
+
+    def add_event(self, key: bytes, event: PendingEvent) -> None:
+        early = self._cases.get(key)
+        if early and early.row:
+            return  # The first event wins.
+        clock = Clock.DATED_EVENT if event.is_dated else Clock.UNDATED_EVENT
+        case = Case(clock, event.time, bytes(event.row), event.served)
+        self._counts.pending += 1
+        if early:
+            case.label, case.label_source = early.label, early.label_source
+            self._counts.early -= 1
+        self._update(key, case)
+
+    def add_label(self, key: bytes, label: PendingLabel, arrived: float) -> None:
+        case = self._cases.get(key)
+        if case is None:
+            case = Case(Clock.EARLY_LABEL, arrived)
+            self._counts.early += 1
+        elif _is_outdated(label, case):
+            return
+        case.label, case.label_source = label.label, (label.partition, label.timestamp_ms)
+        self._update(key, case)
+
+    def end_window(self, key: bytes) -> None:
+        case, counts = self._cases[key], self._counts
+        self.changes[key] = None
+        if not case.row:
+            counts.early -= 1
+            counts.unmatched += 1
+            return
+        counts.pending -= 1
+        if case.label_source:
+            self._bring_learner_up_to_date(key, case)
+        elif self._default is None:
+            counts.expired += 1
+        else:
+            counts.defaulted += 1
+            self._release(key, case, self._default)
+
+    def _update(self, key: bytes, case: Case) -> None:
+        self._cases[key] = self.changes[key] = case
+        # If labels went ahead of the defaults, the young data would hold nothing but them.
+        is_held = self._default is not None and case.learnt is None
+        if case.row and not is_held:
+            self._bring_learner_up_to_date(key, case)
+
+    def _bring_learner_up_to_date(self, key: bytes, case: Case) -> None:
+        if _text(case.label) == _text(case.learnt):
+            return
+        if case.learnt is None:
+            self._counts.joined += 1
+        elif case.label is None:
+            self._counts.retracted += 1
+        else:
+            self._counts.relabelled += 1
+        self._release(key, case, case.label)
+
+    def _release(self, key: bytes, case: Case, label: Label | None) -> None:
+        self.releases.append(Release(key, case, label, case.learnt, case.served))
+        case.learnt, case.served = label, b""  # The served scores are tuned on once.
+
+
+def _is_outdated(label: PendingLabel, case: Case) -> bool:
+    """A partition of labels has an order. Between two, only their timestamps can tell."""
+    if case.label_source is None:
+        return False
+    partition, timestamp_ms = case.label_source
+    return label.partition != partition and label.timestamp_ms < timestamp_ms
+
+
+def _text(label: Label | None) -> str | None:
+    return None if label is None else canonical(label)
