@@ -60,7 +60,7 @@ def _label(text: str) -> "Label":
     """`0` and `false` are a number and a Boolean, as they would be in a record."""
     from streamnb.model.labels import canonical, checked_label
 
-    value = text
+    value: object = text
     with suppress(msgspec.DecodeError, UnicodeError):
         parsed = msgspec.json.decode(text, type=bool | int | float | None)
         if parsed is None or canonical(parsed) == text:

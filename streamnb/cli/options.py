@@ -56,7 +56,7 @@ stream_options = row(
         for role in TOPICS
     ),
 )
-until_idle_option = option("--until-idle", "Exit once caught up.", is_flag=True)
+consuming_options = row(option("--until-idle", "Exit once caught up.", is_flag=True))
 health_option = option(
     "--health-port", "Serve /healthz on loopback.", type=click.IntRange(1, 65535), metavar="PORT"
 )

@@ -35,7 +35,7 @@ pin_option = options.option(
 
 
 @click.command()
-@options.until_idle_option
+@options.consuming_options
 @options.model_options
 @seed_option
 @options.stream_options
@@ -57,7 +57,7 @@ def learn(preprocess: Any, /, **params: Any) -> None:
 
 
 @click.command()
-@options.until_idle_option
+@options.consuming_options
 @options.label_option
 @options.id_option
 @options.time_option
@@ -88,7 +88,7 @@ def score(preprocess: Any, /, **params: Any) -> None:
 
 
 @click.command()
-@options.until_idle_option
+@options.consuming_options
 @join_options
 @options.label_option
 @options.id_option
@@ -107,7 +107,7 @@ def join(preprocess: Any, /, **params: Any) -> None:
 
 
 @click.command()
-@options.until_idle_option
+@options.consuming_options
 @options.model_options
 @seed_option
 @await_option

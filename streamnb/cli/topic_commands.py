@@ -39,7 +39,7 @@ def send(role: str, file: str, **params: Any) -> None:
 
 @click.command()
 @click.argument("role", type=click.Choice(TOPICS))
-@options.until_idle_option
+@options.consuming_options
 @options.stream_options
 def tail(role: str, until_idle: bool, **params: Any) -> None:
     """Print a topic from its start, one JSON object a line."""

@@ -10,20 +10,23 @@ from streamnb.records.sieve import Sieve
 Preprocess: TypeAlias = Callable[[Row], Row | None]
 
 
-def rows_of(
-    batch: Batch, preprocess: Preprocess | None, ready: Container[int] = ()
-) -> tuple[Sequence[Row], Sieve]:
-    """The rows, without tombstones, what is not a JSON object, and what `preprocess` drops.
+class Intake:
+    def rows_of(
+        self, batch: Batch, preprocess: Preprocess | None, ready: Container[int] = ()
+    ) -> tuple[Sequence[Row], Sieve]:
+        """The rows, without tombstones, what is not a JSON object, and what `preprocess` drops.
 
-    The records at the places in `ready` have been preprocessed before.
-    """
-    sieve = Sieve(len(batch.records))
-    values = [record.value for record in batch.records if record.value is not None]
-    if len(values) < len(batch.records):
-        sieve.skip([place for place, record in enumerate(batch.records) if record.value is None])
-    rows, reasons = decode_rows(values)
-    sieve.refuse(reasons)
-    return _preprocessed(rows, preprocess, ready, sieve) if preprocess else rows, sieve
+        The records at the places in `ready` have been preprocessed before.
+        """
+        sieve = Sieve(len(batch.records))
+        values = [record.value for record in batch.records if record.value is not None]
+        if len(values) < len(batch.records):
+            sieve.skip(
+                [place for place, record in enumerate(batch.records) if record.value is None]
+            )
+        rows, reasons = decode_rows(values)
+        sieve.refuse(reasons)
+        return _preprocessed(rows, preprocess, ready, sieve) if preprocess else rows, sieve
 
 
 def _preprocessed(

@@ -17,7 +17,7 @@ from streamnb.model.state import ModelState
 from streamnb.model.stored import Source, Stored
 from streamnb.pipeline.changes import learn_into_delta
 from streamnb.pipeline.entries import DELTA, SNAPSHOT, Entry, cut
-from streamnb.pipeline.intake import Preprocess, rows_of
+from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.joined import blank_superseded, joined_for, joined_headers, take_lessons
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.shard import START_OVER, Shard
@@ -85,7 +85,7 @@ class Learner(Service):
         model, shard = self._model(), self.follower.shards[batch.partition.number]
         joined = joined_headers(batch)
         blank_superseded(batch, joined, joined_for(self.stream, self.model_topic))
-        rows, sieve = rows_of(batch, self._options.preprocess, ready=joined)
+        rows, sieve = self.intake.rows_of(batch, self._options.preprocess, ready=joined)
         lessons = take_lessons(batch, joined, rows, model, sieve)
         used, refused = len(lessons.added.weights), len(sieve.refusals)
         outcome = Outcome([], Tally(used, refused, len(batch.records) - used - refused))

@@ -10,7 +10,7 @@ from streamnb.log import Assignment, Batch, Headers, Log, Message, Partition, ov
 from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
 from streamnb.model.stored import Stored
-from streamnb.pipeline.intake import Preprocess, rows_of
+from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.join.awaiting import Awaiting
 from streamnb.pipeline.join.pending import PendingTopic
 from streamnb.pipeline.service import Outcome, Service, Tally
@@ -70,7 +70,7 @@ class Scorer(Service):
     def process(self, batch: Batch) -> Outcome:
         model, (topic, number) = self._model, batch.partition
         roles = msgspec.structs.replace(model.roles, **self._options.roles)
-        rows, sieve = rows_of(batch, self._options.preprocess)
+        rows, sieve = self.intake.rows_of(batch, self._options.preprocess)
         if rows and not model.labels and not self._has_warned:
             self._has_warned = True
             logger.warning("%s has learnt nothing yet, so labels are null.", self.stream.name)

@@ -9,6 +9,7 @@ from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Log, Message, Partition, Topic
 from streamnb.pipeline.dead_letters import DeadLetters
 from streamnb.pipeline.follower import Follower
+from streamnb.pipeline.intake import Intake
 from streamnb.pipeline.stream import INPUT_OF, Stream
 
 
@@ -46,6 +47,7 @@ class Service(ABC):
         self.input_topic = stream.ensure_topic(log, INPUT_OF[self.name])
         self.model_topic = stream.ensure_topic(log, "model")
         self._check_retention(self.model_topic)
+        self.intake = Intake()
         self.dead_letters = DeadLetters(
             self.name,
             stream.topic("dead-letters"),

@@ -9,7 +9,7 @@ from msgspec import Struct
 from streamnb.log import Log, Topic, connect
 
 INPUTS = ("examples", "events", "labels")
-OUTPUTS = ("predictions", "pending", "dead-letters")
+OUTPUTS = ("predictions", "pending", "dead-letters", "metrics")
 TOPICS = (*INPUTS, "model", *OUTPUTS)
 JOIN_STATE = "join-state"  # The joiner's own topic, which no option renames.
 

@@ -21,6 +21,7 @@ class Horizon:
         # The latest that an event had carried at `time`. Later events' labels may be unread.
         self.event_time: float | None = None
         self._stream, self._log, self._service = stream, log, service
+        self._pending: dict[Partition, Span] | None
         self._begin_round(None)
 
     def advance(self, own: Mapping[Partition, int], event_time: float) -> None:
@@ -38,7 +39,7 @@ class Horizon:
     def _begin_round(self, event_time: float | None) -> None:
         self._began, self._began_at_event_time = time.time(), event_time
         self._input = self._log.spans(self._stream.topic(INPUT_OF[self._service]))
-        self._pending: dict[Partition, Span] | None = None
+        self._pending = None
 
     def _has_committed(
         self, service: str, spans: Mapping[Partition, Span], known: Mapping[Partition, int]

@@ -9,7 +9,6 @@ from streamnb.errors import InputError
 from streamnb.log import Assignment, Batch, Log, Message, Partition, Record
 from streamnb.model.labels import checked_label
 from streamnb.model.settings import Roles
-from streamnb.pipeline.intake import rows_of
 from streamnb.pipeline.join.options import JoinerOptions
 from streamnb.pipeline.join.pending import PendingLabel, PendingTopic, key_of
 from streamnb.pipeline.join.roles import ModelRoles
@@ -35,7 +34,7 @@ class Router(Service):
 
     def process(self, batch: Batch) -> Outcome:
         roles = msgspec.structs.replace(self._model_roles.get(), **self._options.roles)
-        rows, sieve = rows_of(batch, self._options.preprocess)
+        rows, sieve = self.intake.rows_of(batch, self._options.preprocess)
         labels = [(row, batch.records[p]) for row, p in zip(rows, sieve.places, strict=True)]
         messages, reasons = attempt_each(
             lambda label: self._message(*label, batch.partition, roles), labels
