@@ -1,6 +1,8 @@
 """streamnb.toml, which gives options their defaults."""
 
 import difflib
+import logging
+import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,35 +11,86 @@ from typing import Any
 import click
 
 from streamnb.errors import SettingsError
+from streamnb.model.settings import KINDS
+
+logger = logging.getLogger(__name__)
 
 FILE = Path("streamnb.toml")
+_PREFIX = "STREAMNB_"
 
 
 def defaults_for(command: click.Command, all_commands: Iterable[click.Command]) -> dict[str, Any]:
     """The file's values for this command's options. A key must be an option of some command."""
-    try:
-        with FILE.open("rb") as file:
-            entries = tomllib.load(file)
-    except FileNotFoundError:
-        return {}
-    except ValueError as error:
-        raise SettingsError(f"{FILE} is not valid TOML: {error}.") from None
     known = {name for other in all_commands for name in _options(other)}
+    _warn_of_misspelt_variables(known)
+    # `init` starts afresh, so that it can replace a file that is broken.
+    entries = {} if command.name == "init" else _read()
     own, defaults = _options(command), {}
+    keys: dict[str, str] = {}
     for key, value in entries.items():
-        name = key.replace("-", "_").lower()
+        name = _plain(key)
         if name not in known:
-            guesses = difflib.get_close_matches(name, known, n=1)
-            hint = f" Did you mean {guesses[0].replace('_', '-')}?" if guesses else ""
+            hint = _suggestion(name, known) or _grouping_hint(value)
             raise SettingsError(f"{FILE} sets {key!r}, which is not an option.{hint}")
+        if keys.setdefault(name, key) != key:
+            raise SettingsError(f"{FILE} sets both {keys[name]!r} and {key!r}. Keep one.")
+        if name == "feature" and isinstance(value, dict):
+            _check_kinds(value, known)
         if name in own:
-            defaults[name] = _as_option_value(key, value, own[name])
+            defaults[str(own[name].name)] = _as_option_value(key, value, own[name])
     return defaults
 
 
+def _read() -> dict[str, Any]:
+    try:
+        # Windows editors may begin with a byte-order mark.
+        return tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeError:
+        raise SettingsError(f"{FILE} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{FILE} is not valid TOML: {error}.") from None
+
+
+def _plain(key: str) -> str:
+    return key.strip().lstrip("-").replace("_", "-").lower()
+
+
 def _options(command: click.Command) -> dict[str, click.Option]:
+    """By flag, without its dashes."""
     options = [param for param in command.params if isinstance(param, click.Option)]
-    return {option.name: option for option in options if option.name and option.envvar}
+    return {_plain(option.opts[0]): option for option in options if option.envvar}
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    guesses = difflib.get_close_matches(word, known, n=1)
+    return f" Did you mean {guesses[0]}?" if guesses else ""
+
+
+def _grouping_hint(value: Any) -> str:
+    return " Put its settings at the top, under no heading." if isinstance(value, dict) else ""
+
+
+def _warn_of_misspelt_variables(known: set[str]) -> None:
+    """Only near misses: scripts and orchestrators have variables of their own with this prefix."""
+    for variable in (variable for variable in os.environ if variable.startswith(_PREFIX)):
+        name = _plain(variable.removeprefix(_PREFIX))
+        if name not in known and (near := difflib.get_close_matches(name, known, 1, 0.85)):
+            meant = _PREFIX + near[0].replace("-", "_").upper()
+            logger.warning("%a is not a setting. Did you mean %s?", variable, meant)
+
+
+def _check_kinds(table: dict[str, Any], known: set[str]) -> None:
+    for name, kind in table.items():
+        if isinstance(kind, dict):
+            _check_kinds(kind, known)
+        elif str(kind).strip().lower() not in KINDS:
+            # The value is not shown, since it may be a password in the wrong place.
+            remedy = _suggestion(str(kind).lower(), KINDS) or f" Use one of: {', '.join(KINDS)}."
+            if _plain(name) in known:
+                remedy += " If it is a setting, move it above the line [feature]."
+            raise SettingsError(f"{FILE} gives the field {name!r} a kind that is unknown.{remedy}")
 
 
 def _as_option_value(key: str, value: Any, option: click.Option) -> Any:
@@ -49,7 +102,7 @@ def _as_option_value(key: str, value: Any, option: click.Option) -> Any:
         return ",".join(map(str, value))
     if isinstance(value, dict | list):
         raise SettingsError(f"{FILE} gives {key} several values, but it takes one.")
-    return str(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _dotted(table: dict[str, Any]) -> list[str]:

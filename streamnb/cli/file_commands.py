@@ -1,4 +1,4 @@
-"""train, predict, evaluate and inspect: the commands that need no log."""
+"""train, predict, evaluate and inspect. With init, they are the commands that need no log."""
 
 import fnmatch
 import logging
@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from streamnb.cli import options
+from streamnb.cli.init_command import init
 from streamnb.cli.options import Params, given_roles, given_settings
 from streamnb.cli.reading import Chunk, file_options_for, read_chunks
 from streamnb.errors import SettingsError
@@ -37,7 +38,7 @@ class FileSource(msgspec.Struct):
 @options.model_options
 @options.file_options
 def train(file: str, output: str, **params: Any) -> None:
-    """Learn from a CSV or JSON Lines file, and write a model file."""
+    """Learn from a CSV, JSON or Parquet file, and write a model file."""
     from streamnb.model.model_file import write_model
 
     if not Path(output).resolve().parent.is_dir():
@@ -56,14 +57,17 @@ def train(file: str, output: str, **params: Any) -> None:
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("file")
+@click.option("--csv", "as_csv", is_flag=True, help="Print a CSV table in place of JSON.")
 @options.label_option
 @options.id_option
 @options.rule_options
 @options.explain_option
 @options.file_options
-def predict(model_file: str, file: str, **params: Any) -> None:
+def predict(model_file: str, file: str, as_csv: bool, **params: Any) -> None:
     """Print a prediction for each row of a file, one JSON object a line."""
+    from streamnb.cli.prediction_table import PredictionTable
     from streamnb.model.description import fields_as_text
+    from streamnb.model.labels import canonical
     from streamnb.model.model_file import read_model
     from streamnb.model.state import ModelState
     from streamnb.records.predictions import Answering, ModelStamp, predictions, rows_at_once, score
@@ -80,15 +84,20 @@ def predict(model_file: str, file: str, **params: Any) -> None:
     )
     doing = None if sys.stdout.isatty() else "Scoring"
     answering.rule.warn_of_unknown(model.labels)
+    table = PredictionTable(map(canonical, model.labels), answering.explains)
     for number, chunk in enumerate(read_chunks(file, reading, rows_at_once(model, 2000), doing)):
         if number == 0:
             _warn_if_unrelated(chunk, learnt)
+            sys.stdout.buffer.write(table.header() if as_csv else b"")
         sieve = Sieve(len(chunk.rows))
         scored = score(chunk.rows, model, roles, sieve)
         sources = [FileSource(chunk.file, chunk.lines[place]) for place in sieve.places]
         lines = predictions(scored, sources, model, stamp, answering)
         before_refusal = lines[: min(sieve.refusals, default=None)]
-        sys.stdout.buffer.writelines(line + b"\n" for line in before_refusal)
+        if as_csv:
+            sys.stdout.buffer.write(table.rows(before_refusal))
+        else:
+            sys.stdout.buffer.writelines(line + b"\n" for line in before_refusal)
         sys.stdout.buffer.flush()
         chunk.raise_first(sieve.refusals)
 
@@ -196,4 +205,4 @@ def _warn_if_unrelated(chunk: Chunk, learnt: Iterable[str]) -> None:
         logger.warning("%s starts with none of the model's fields (%s).", chunk.file, shown)
 
 
-COMMANDS = [train, predict, evaluate, inspect]
+COMMANDS = [init, train, predict, evaluate, inspect]

@@ -56,7 +56,8 @@ def file_options_for(
         tuple(name.strip() for name in params["columns"].split(",")) if params["columns"] else ()
     )
     known = (*roles.names, *settings.features, *chain(*settings.crosses), *learnt)
-    return FileOptions(params["encoding"], columns, required, known, is_text)
+    times = roles.time if needs_label and settings.uses_event_time else None
+    return FileOptions(params["encoding"], columns, required, known, is_text, roles.id, times)
 
 
 def read_chunks(path: str, options: FileOptions, size: int, doing: str | None) -> Iterator[Chunk]:

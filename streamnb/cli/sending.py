@@ -17,11 +17,16 @@ from streamnb.pipeline.stream import Stream
 logger = logging.getLogger(__name__)
 
 _CHUNK = 5000
+_NEEDED = {"examples": ("label",), "labels": ("id", "label")}
 
 
 def send_file(log: Log, stream: Stream, role: str, file: str, params: Params) -> None:
     settings, roles, learnt = _as_the_model_has_it(log, stream, params)
     reading = file_options_for(params, settings, roles, needs_label=False, learnt_as_text=learnt)
+    needed = _NEEDED.get(role, ())
+    # A field that the user did not name may yet be named to the service, or be made by a script.
+    required = {params[field]: f"--{field}" for field in needed if params[field]}
+    reading = msgspec.structs.replace(reading, required=required, time_column=roles.time)
     name, topic = stream.topic(role), stream.ensure_topic(log, role)
     if Path(file).is_file():
         # Sending a mended file again would count its first part twice, so check all of it first.
@@ -30,6 +35,8 @@ def send_file(log: Log, stream: Stream, role: str, file: str, params: Params) ->
     sent = in_doubt = 0
     try:
         for chunk in read_chunks(file, reading, _CHUNK, "Sending"):
+            if not sent:
+                _warn_of_missing(chunk, {field: getattr(roles, field) for field in needed})
             messages = as_messages(chunk, name, topic, roles.id)
             in_doubt = len(messages)
             log.append(messages)
@@ -40,6 +47,16 @@ def send_file(log: Log, stream: Stream, role: str, file: str, params: Params) ->
             logger.warning(f"The first {sent:,} rows were sent{perhaps}.")
         raise
     logger.info(f"Sent {sent:,} rows to %s.", name)
+
+
+def _warn_of_missing(chunk: Chunk, fields: dict[str, str]) -> None:
+    for option, field in fields.items():
+        if not any(field in row for row in chunk.rows):
+            logger.warning(
+                "The first rows of %s have no field %a. They become dead letters unless the "
+                "service is given the right one with --%s.",
+                *(chunk.file, field, option),
+            )
 
 
 def _as_the_model_has_it(

@@ -7,10 +7,11 @@ import pty
 import subprocess
 from pathlib import Path
 
+import polars
 import pytest
 
 from streamnb import NaiveBayes
-from tests.support.command import ENVIRONMENT, as_json_lines, json_lines, run, running
+from tests.support.command import ENVIRONMENT, as_json_lines, call, json_lines, run, running
 from tests.support.counts import assert_same_counts
 from tests.support.streams import examples, plain_count
 
@@ -33,12 +34,14 @@ def test_the_lectures_table_gives_0_and_two_thirds():
     assert [line["label"] for line in lines] == [False, True]
 
 
-@pytest.mark.parametrize("name", ["rows.csv.gz", "rows.jsonl"])
-def test_csv_and_json_give_the_counts_of_their_rows(name):
+@pytest.mark.parametrize("name", ["rows.csv.gz", "rows.jsonl", "rows.parquet"])
+def test_each_format_gives_the_counts_of_their_rows(name):
     rows = examples(1200)
     with_ids = [row | {"id": number} for number, row in enumerate(rows)]
-    write_csv(name, with_ids) if "csv" in name else Path(name).write_text(as_json_lines(with_ids))
-    run("train", name, "-o", "m")
+    write_csv("rows.csv.gz", with_ids)
+    Path("rows.jsonl").write_text(as_json_lines(with_ids))
+    polars.DataFrame(with_ids).write_parquet("rows.parquet")
+    call("train", name, "-o", "m")
     assert_same_counts(NaiveBayes.load("m"), plain_count(rows))
 
 
@@ -47,6 +50,23 @@ def test_a_file_to_predict_is_typed_as_the_training_file_was():
     Path("ask.csv").write_text("Code\n12\n")
     run("train", "train.csv", "-o", "m")
     assert [line["label"] for line in json_lines(run("predict", "m", "ask.csv"))] == ["b"]
+
+
+def test_predict_writes_csv_with_the_figures_of_its_json_and_no_formula():
+    model = NaiveBayes()
+    model.learn_many([{"x": "a"}, {"x": "b"}], ["=cmd", -1])
+    model.save("m")
+    ids = {"=1+1": "'=1+1", " @A1": "' @A1", "\t+1": "'\t'+1", "a;-b": "a;'-b", 'é,"': 'é,"'}
+    ids |= {"-5": "-5", -6: "-6", None: "", True: "true"}
+    Path("ask.jsonl").write_text(as_json_lines({"id": id_, "x": "a"} for id_ in ids))
+    expected = json_lines(call("predict", "m", "ask.jsonl", "--explain"))[0]
+    printed = call("predict", "m", "ask.jsonl", "--csv", "--explain").stdout
+    rows = list(csv.DictReader(printed.splitlines()))
+    assert [row["id"] for row in rows] == list(ids.values())
+    assert list(rows[0]) == ["line", "id", "label", "p_-1", "p_=cmd", "explanation"]
+    assert (rows[0]["line"], rows[0]["label"]) == ("1", "'=cmd")
+    assert float(rows[0]["p_=cmd"]) == expected["probabilities"]["=cmd"]
+    assert json.loads(rows[0]["explanation"]) == expected["explanation"]
 
 
 def test_evaluate_is_test_then_train():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb import ModelFormatError
+from streamnb import InputError, ModelFormatError
 from tests.support.command import as_json_lines, call, json_lines, running
 
 
@@ -25,6 +25,27 @@ def test_send_types_columns_as_the_live_model_does():
     call("learn", "--until-idle")
     call("send", "events", "events.csv")
     assert json_lines(call("tail", "events", "--until-idle")) == [{"code": "12", "size": 2}]
+
+
+@pytest.mark.parametrize(("role", "option"), [("examples", "--label"), ("labels", "--id")])
+def test_send_names_a_missing_column_and_sends_nothing(role, option):
+    Path("rows.csv").write_text("id,text,label\n1,hello,a\n")
+    with pytest.raises(InputError, match=rf'no column "nope" \(it has: id, text, label.*{option}'):
+        call("send", role, "rows.csv", option, "nope")
+    assert not call("tail", role, "--until-idle").stdout
+
+
+def test_send_only_warns_of_a_label_that_was_not_named(caplog):
+    Path("rows.csv").write_text("total,is_fraud\n1,no\n")
+    call("send", "examples", "rows.csv")
+    assert "have no field 'label'" in caplog.text
+    assert len(json_lines(call("tail", "examples", "--until-idle"))) == 1
+
+
+def test_ids_that_turn_to_text_late_are_learnt_and_given_back():
+    Path("rows.csv").write_text("id,x,label\n" + "7,u,a\n" * 1001 + "A-8,v,b\n")
+    call("train", "rows.csv", "-o", "m")
+    assert [line["id"] for line in json_lines(call("predict", "m", "rows.csv"))[-2:]] == [7, "A-8"]
 
 
 def test_an_error_while_standard_input_is_still_open_exits_with_2():

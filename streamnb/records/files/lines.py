@@ -1,12 +1,15 @@
 """Bytes as lines of text, none of them over the size limit."""
 
-import gzip
+import codecs
 import io
-import zlib
+import logging
 from collections.abc import Iterator
+from contextlib import suppress
 
 from streamnb.errors import InputError
 from streamnb.records.files.problems import LineError
+
+logger = logging.getLogger(__name__)
 
 # Counted in characters, so that the limit is the same in every encoding.
 MAX_ROW_SIZE = 4 * 1024 * 1024
@@ -17,29 +20,46 @@ _ENCODING_REMEDY = (
 )
 
 
-def read_lines(stream: io.BufferedReader | gzip.GzipFile, encoding: str) -> Iterator[str]:
-    """Yield each line as soon as it is complete. Every kind of line end becomes a line feed."""
+def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
+    """Yield each line as soon as it is complete, and one that is over the limit in pieces.
+
+    Every kind of line end becomes a line feed.
+    """
     try:
         text = io.TextIOWrapper(stream, encoding=encoding)
     except LookupError:
         raise InputError(f'"{encoding}" is not a known encoding. {_ENCODING_REMEDY}') from None
-    number = 1
+    number, may_be_utf_8 = 1, not codecs.lookup(encoding).name.startswith("utf")
     try:
-        while line := text.readline(MAX_ROW_SIZE + 1):
-            if len(line) > MAX_ROW_SIZE:
-                raise LineError(
-                    number,
-                    f"the line is over the limit of {MAX_ROW_SIZE_TEXT}. Put each row on a line "
-                    "of its own (for a JSON array: jq -c '.[]'), or shorten this one.",
-                )
-            yield _first_line(line) if number == 1 else line
-            number += 1
+        while piece := text.readline(MAX_ROW_SIZE + 1):
+            if may_be_utf_8 and not piece.isascii():
+                may_be_utf_8 = False
+                _warn_if_utf_8(number, piece, encoding)
+            yield _first_line(piece) if number == 1 else piece
+            number += piece[-1] == "\n"
     except UnicodeError as error:
         raise _undecodable(number, encoding, error) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise LineError(
-            number, "the gzip data is cut off or damaged. Copy or download the file again."
-        ) from None
+
+
+def whole_lines(pieces: Iterator[str]) -> Iterator[str]:
+    for number, line in enumerate(pieces, 1):
+        if len(line) >= MAX_ROW_SIZE:
+            raise LineError(
+                number,
+                f"the line is over the limit of {MAX_ROW_SIZE_TEXT}. Put each row on a line of "
+                "its own, or shorten this one.",
+            )
+        yield line
+
+
+def _warn_if_utf_8(number: int, line: str, encoding: str) -> None:
+    """Old encodings accept almost any bytes, and streamnb.toml may name one for another file."""
+    with suppress(UnicodeError):
+        line.encode(encoding).decode()
+        logger.warning(
+            "Line %d looks like UTF-8, but is read as %s. If it is, add --encoding utf-8.",
+            *(number, encoding),
+        )
 
 
 def _first_line(line: str) -> str:

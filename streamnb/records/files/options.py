@@ -21,6 +21,8 @@ class FileOptions(msgspec.Struct, frozen=True):
             header below a title, and give their spelling to names that differ only in case.
         text_columns: Given a CSV column's name, True to keep its cells as text, False if it
             holds numbers, or None to infer its type.
+        id_column: The CSV column that names rows, whose cells may be numbers and text alike.
+        time_column: The CSV column of times, whose dates are rewritten as ISO 8601.
     """
 
     encoding: str = "utf-8-sig"
@@ -28,3 +30,5 @@ class FileOptions(msgspec.Struct, frozen=True):
     required: Mapping[str, str] = {}
     known: tuple[str, ...] = ()
     text_columns: Callable[[str], bool | None] = _infer
+    id_column: str | None = None
+    time_column: str | None = None

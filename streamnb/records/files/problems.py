@@ -17,13 +17,17 @@ class LineError(InputError):
         super().__init__(f"line {line}: {problem}")
 
 
+class CellError(Exception):
+    """A value does not fit its column. The caller knows the line."""
+
+
 def quoted(text: str) -> str:
     """A user's text in quotes, short enough and safe to print on a terminal."""
     return f'"{_printable(text)}"'
 
 
 def check_required(
-    line: int, names: Collection[str], required: Mapping[str, str], noun: str, hint: str = ""
+    line: int | None, names: Collection[str], required: Mapping[str, str], noun: str, hint: str = ""
 ) -> None:
     """Refuse `names` if one of the required ones is not among them."""
     for name, option in required.items():
@@ -31,11 +35,11 @@ def check_required(
             listed = ", ".join(map(_printable, islice(names, _SHOWN_NAMES))) or "none"
             if len(names) > _SHOWN_NAMES:
                 listed += f" and {len(names) - _SHOWN_NAMES} more"
-            raise LineError(
-                line,
+            problem = (
                 f"there is no {noun} {quoted(name)} (it has: {listed}). "
-                f"Name the right {noun} with {option}.{hint}",
+                f"Name the right {noun} with {option}.{hint}"
             )
+            raise InputError(problem) if line is None else LineError(line, problem)
 
 
 def _printable(text: str) -> str:

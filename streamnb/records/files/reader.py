@@ -1,5 +1,6 @@
 """Tell a file's format, and hand it to that format's reader."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, repeat
@@ -7,8 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from streamnb.errors import InputError
+from streamnb.records.files import compression
 from streamnb.records.files.json_rows import read_json
-from streamnb.records.files.lines import read_lines
+from streamnb.records.files.lines import read_text, whole_lines
 from streamnb.records.files.options import FileOptions
 from streamnb.records.files.problems import LineError
 from streamnb.records.files.source import STANDARD_INPUT, open_bytes
@@ -17,18 +19,20 @@ from streamnb.records.files.table.rows import read_table
 _DEFAULTS = FileOptions()
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
+_PARQUET_START = b"PAR1\x15"
 _JSON_START = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 
 
 def read_rows(
     path: str, options: FileOptions = _DEFAULTS, progress: Callable[[int], None] | None = None
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each row of a CSV or JSON file, with the line on which it starts.
+    """Yield each row of a CSV, JSON or Parquet file, with the line on which it starts.
 
-    Memory use does not grow with the file. Nothing is opened until the first row is asked for.
+    In Parquet that is the row's number. Memory use does not grow with the file. Nothing is opened
+    until the first row is asked for.
 
     Args:
-        path: The file, plain or gzipped, or "-" for standard input.
+        path: The file, plain or compressed, or "-" for standard input.
         options: How to read it.
         progress: Called now and then with the bytes read so far, as they are on disk.
 
@@ -38,15 +42,24 @@ def read_rows(
     name = "standard input" if path == STANDARD_INPUT else path
     try:
         with open_bytes(path, progress) as stream:
-            first, lines = _peek(read_lines(stream, options.encoding))
-            if _is_json(path, first):
-                yield from read_json(first, lines, options)
-            else:
-                yield from read_table(lines, options)
+            yield from _rows(stream, _suffix(path), options)
     except LineError as error:
         raise InputError(f"{name}, {error}") from None
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _rows(
+    stream: io.BufferedReader, suffix: str, options: FileOptions
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    if suffix == ".parquet" or stream.peek().startswith(_PARQUET_START):
+        from streamnb.records.files.parquet import read_parquet
+
+        return read_parquet(stream, options)
+    first, pieces = _peek(read_text(stream, options.encoding))
+    if suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and _JSON_START.match(first)):
+        return read_json(first, pieces, options)
+    return read_table(whole_lines(pieces), options)
 
 
 def _peek(lines: Iterator[str]) -> tuple[str, Iterator[str]]:
@@ -57,8 +70,6 @@ def _peek(lines: Iterator[str]) -> tuple[str, Iterator[str]]:
     raise InputError("it is empty. Check the export or command that made it.")
 
 
-def _is_json(path: str, first_line: str) -> bool:
-    suffix = PurePath(path.lower().removesuffix(".gz")).suffix
-    if suffix in _JSON_SUFFIXES | _TABLE_SUFFIXES:
-        return suffix in _JSON_SUFFIXES
-    return _JSON_START.match(first_line) is not None
+def _suffix(path: str) -> str:
+    name = PurePath(path.lower())
+    return (PurePath(name.stem) if name.suffix in compression.SUFFIXES else name).suffix

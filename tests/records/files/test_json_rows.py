@@ -1,6 +1,10 @@
+import tracemalloc
+
 import pytest
 
 from streamnb.records.files import read_rows
+
+ROW = '{"a": "' + "x" * 1000 + '"}'
 
 
 def test_values_are_left_as_they_are_and_blank_lines_are_counted(write):
@@ -14,6 +18,7 @@ def test_values_are_left_as_they_are_and_blank_lines_are_counted(write):
         ('[{"a": 1}, {"a": 1}]', [(1, {"a": 1}), (1, {"a": 1})]),
         ('\n[\n {\n"é": 1},\n {\n"é": 1}\n]', [(3, {"é": 1}), (5, {"é": 1})]),
         ('{\n "a": 1\n}\n', [(1, {"a": 1})]),
+        ('{\n"a": 1\n}\n{\n"a": "]"\n}', [(1, {"a": 1}), (4, {"a": "]"})]),
     ],
 )
 def test_a_document_gives_its_objects(write, document, expected):
@@ -30,7 +35,10 @@ def test_a_document_gives_its_objects(write, document, expected):
         ('{"a": 1}\n[1, 2]\n', 2, '"[1, 2]" is not a JSON object'),
         ('[\n{"a": 1},\n2\n]', 3, "not a JSON object"),
         ('[\n{"a": 1},\n{"a" 1}\n]', 3, "not valid JSON"),
-        ('{\n"a": 1\n}\n{\n"a": 2\n}', 4, "one whole object on each line"),
+        ('[\n{"a": 1},\n{"a": 2}', 3, "not the end of the file"),
+        ('[\n{"a": 1}\n{"a": 2}]', 3, 'should follow a row, not "{"'),
+        ('[\n{"a": 1},\n]', 3, "not valid JSON"),
+        ('[\n{"a": 1},\n', 3, "not valid JSON"),
     ],
 )
 def test_bad_json_is_refused_at_its_line(refusal, content, line, expected):
@@ -50,10 +58,21 @@ def test_many_brackets_are_not_deep_nesting(read):
     assert read('{"a": [' + "[], " * 99 + "[]]}", "a.json") == [{"a": [[]] * 100}]
 
 
-def test_an_empty_or_large_array_is_refused(refusal):
+def test_an_empty_array_and_a_huge_row_are_refused(refusal):
     assert "its array is empty" in refusal("[]", "a.json")
-    row = '{"a": "' + "x" * 1000 + '"}'
-    assert "jq -c" in refusal("[\n" + ",\n".join([row] * 5000) + "]", "a.json")
+    for count in 5000, 20_000:
+        assert "limit of 4 MiB" in refusal('{\n"rows": [' + ",".join([ROW] * count) + "]}", "a")
+
+
+@pytest.mark.parametrize("gap", [",", ",\n"])
+def test_a_large_array_is_not_held_in_memory(write, gap):
+    name = write("[" + gap.join([ROW] * 50_000) + "]", "a.json")
+    tracemalloc.start()
+    lines = [line for line, row in read_rows(name) if len(row["a"]) == 1000]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(lines), lines[-1]) == (50_000, 1 if gap == "," else 50_000)
+    assert peak < 35_000_000  # Of 50 MB.
 
 
 def test_required_fields_are_looked_for_in_the_first_row(read, refusal):

@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 
 from streamnb.errors import InputError
-from streamnb.records.files import read_rows
+from streamnb.records.files import lines, read_rows
 
 CSV = "word,count\ncafé,1\n".encode()
 JSON_LINES = '{"word": "café", "count": 1}\n'.encode()
@@ -72,6 +72,14 @@ def test_a_named_encoding_is_used(read, encoding):
     assert read(CSV.decode().encode(encoding), encoding=encoding) == ROWS
 
 
+@pytest.mark.parametrize(("written", "warnings"), [("utf-8", 1), ("cp1252", 0)])
+def test_utf_8_that_is_read_as_something_else_is_warned_of(read, monkeypatch, written, warnings):
+    said = []
+    monkeypatch.setattr(lines.logger, "warning", lambda *parts: said.append(parts))
+    read("word\ncafé\nthé\n".encode(written), encoding="cp1252")
+    assert len(said) == warnings
+
+
 def test_a_byte_order_mark_is_dropped_by_any_encoding(read):
     assert read(b"\xef\xbb\xbf" + CSV, encoding="utf-8") == ROWS
 
@@ -95,7 +103,7 @@ def test_a_wrong_encoding_is_refused_at_its_line(refusal, line_end):
         (gzip.compress(CSV, mtime=0)[:-12], {}, "cut off or damaged"),
         (gzip.compress(CSV, mtime=0)[:-8] + bytes(8), {}, "cut off or damaged"),
         (b"PAR1\x15\x04", {}, "Parquet"),
-        (b"PK\x03\x04\x14", {}, "workbook"),
+        (b"\xd0\xcf\x11\xe0", {}, "workbook"),
     ],
 )
 def test_unusable_content_is_refused(refusal, content, options, expected):

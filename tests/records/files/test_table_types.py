@@ -112,3 +112,14 @@ def test_csv_and_json_give_the_same_rows(read, rows, separator):
     writer.writeheader()
     writer.writerows(rows)
     assert read(table.getvalue()) == read("\n".join(map(json.dumps, rows)), "a.jsonl") == rows
+
+
+def test_ids_may_turn_to_text_late_and_lose_nothing(read):
+    late = ["A-17", "007", "12e3", "1.10", "9" * 19]
+    rows = read(column(["1"] * SAMPLE_ROWS + [*late, "2.0", "NA"]), id_column="x")
+    assert typed(rows[SAMPLE_ROWS - 1 :]) == json.dumps([1, *late, 2.0, None])
+
+
+def test_a_declared_category_of_booleans_is_as_in_json(read):
+    rows = read("a,b\nTRUE,True\nFalse,Maybe\n", text_columns=lambda _: True)
+    assert rows == [{"a": True, "b": "True"}, {"a": False, "b": "Maybe"}]

@@ -1,13 +1,14 @@
 """Turn each column's cells into values of one type, or say why a cell does not fit."""
 
 import glob
+import re
 import shlex
 from collections.abc import Callable
 
 import msgspec
 
 from streamnb.records.files.options import FileOptions
-from streamnb.records.files.problems import quoted
+from streamnb.records.files.problems import CellError, quoted
 from streamnb.records.files.table.cells import (
     BOOLEANS,
     MAX_EXACT_INTEGER,
@@ -17,6 +18,7 @@ from streamnb.records.files.table.cells import (
     parse_number,
     proves_decimal_comma,
 )
+from streamnb.records.files.table.dates import date_converter
 from streamnb.records.files.table.inference import ColumnType, infer_type
 
 Value = str | int | float | bool
@@ -26,11 +28,8 @@ Converter = Callable[[str], Value]
 ABSENT = ""
 
 _DECLARED_TYPES = {True: ColumnType.TEXT, False: ColumnType.NUMBER}
+_PLAIN_ID = re.compile(r"(0|-?[1-9][0-9]*)(\.0)?")
 _decode_json_number: Callable[[str], int | float] = msgspec.json.Decoder(int | float).decode
-
-
-class CellError(Exception):
-    """A cell does not fit its column. The caller knows the line."""
 
 
 def make_converters(
@@ -49,10 +48,34 @@ def make_converters(
         for column, column_type in zip(cells, types, strict=True)
         if column_type is ColumnType.NUMBER
     )
-    return [
-        _Column(name, column_type, is_text is None, decimal_comma).converter()
-        for name, column_type, is_text in zip(names, types, declared, strict=True)
-    ]
+
+    def converter(
+        name: str, column: list[str], kind: ColumnType, is_text: bool | None
+    ) -> Converter:
+        is_inferred = is_text is None
+        if is_inferred and name == options.id_column and kind is not ColumnType.TEXT:
+            return _convert_id
+        if is_inferred and name == options.time_column and (dates := date_converter(name, column)):
+            return dates
+        if is_text and any(column) and all(cell.lower() in BOOLEANS for cell in column if cell):
+            return _convert_flag
+        return _Column(name, kind, is_inferred, decimal_comma).converter()
+
+    return list(map(converter, names, cells, types, declared))
+
+
+def _convert_id(cell: str) -> Value:
+    """Ids are compared as text, so a column may mix them. Only a plain number becomes one."""
+    text = cell.strip()
+    if _PLAIN_ID.fullmatch(text) and not is_code(text.removesuffix(".0")):
+        return _decode_json_number(text)
+    return ABSENT if is_missing(text) else text
+
+
+def _convert_flag(cell: str) -> Value:
+    """Spreadsheets and pandas write TRUE and True for the category that JSON calls true."""
+    text = cell.strip()
+    return BOOLEANS.get(text.lower(), text)
 
 
 class _Column:

@@ -16,7 +16,7 @@ def count_expected(cells: list[str], options: FileOptions) -> int:
 
 def column_names(line: int, cells: list[str], options: FileOptions) -> list[str]:
     """The distinct names that `cells` give, with every required one among them."""
-    names = _respell([cell.strip() for cell in cells], options)
+    names = respell([cell.strip() for cell in cells], options)
     unrecognised = not (options.columns or count_expected(cells, options))
     if unrecognised and len(names) > 2 and not any(names[1:]):
         raise title_error(line, names[0], options)
@@ -44,7 +44,7 @@ def title_error(line: int, title: str, options: FileOptions) -> LineError:
     )
 
 
-def _respell(names: list[str], options: FileOptions) -> list[str]:
+def respell(names: list[str], options: FileOptions) -> list[str]:
     """Spell names as the caller does, unless the file has that very spelling as well."""
     exact = {*options.known, *options.required}
     present = set(names)

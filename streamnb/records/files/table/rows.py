@@ -7,8 +7,8 @@ from typing import Any
 
 from streamnb.records.files.lines import MAX_ROW_SIZE
 from streamnb.records.files.options import FileOptions
-from streamnb.records.files.problems import LineError
-from streamnb.records.files.table.columns import ABSENT, CellError, make_converters
+from streamnb.records.files.problems import CellError, LineError
+from streamnb.records.files.table.columns import ABSENT, make_converters
 from streamnb.records.files.table.header import column_names
 from streamnb.records.files.table.layout import find_layout
 from streamnb.records.files.table.records import Record, split_records

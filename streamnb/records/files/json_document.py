@@ -1,0 +1,129 @@
+"""Cut JSON that is not one row a line into its rows, holding only a little of it at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from streamnb.records.files.lines import MAX_ROW_SIZE, MAX_ROW_SIZE_TEXT
+from streamnb.records.files.problems import LineError, quoted
+
+MAX_DEPTH = 64
+
+_LEAST_READ = 64 * 1024
+_FILLED = re.compile(r"[^ \t\r\n]")
+_ERROR_POSITION = re.compile(r" \(byte (\d+)\)")
+# msgspec cannot say where a value ends, so the standard library finds that.
+_scan = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+
+
+def split_document(pieces: Iterator[str]) -> Iterator[tuple[int, str]]:
+    """Yield the text of each value in arrays or outside them, with the line on which it starts."""
+    cursor = _Cursor(pieces)
+    while cursor.peek():
+        if not cursor.skip("["):
+            yield cursor.take_value()
+        elif not cursor.skip("]"):
+            yield cursor.take_value()
+            while cursor.skip(","):
+                yield cursor.take_value()
+            if not cursor.skip("]"):
+                found = quoted(cursor.peek()) if cursor.peek() else "the end of the file"
+                raise LineError(
+                    cursor.line,
+                    f'this is not valid JSON: "," or "]" should follow a row, not {found}. '
+                    "Correct it, or copy the file again if it was cut off.",
+                )
+
+
+class _Cursor:
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = pieces
+        self._text, self._at = "", 0
+        self.line = 1
+
+    def peek(self) -> str:
+        """Move to the next character that is not white space. It is empty at the end."""
+        while not (found := _FILLED.search(self._text, self._at)):
+            self._move_to(len(self._text))
+            if not self._read_more():
+                return ""
+        self._move_to(found.start())
+        return found[0]
+
+    def skip(self, mark: str) -> bool:
+        is_next = self.peek() == mark
+        self._at += is_next
+        return is_next
+
+    def take_value(self) -> tuple[int, str]:
+        self.peek()
+        end = self._end_of_value()
+        if end - self._at > MAX_ROW_SIZE:
+            raise self._too_large()
+        value = self.line, self._text[self._at : end]
+        self._move_to(end)
+        return value
+
+    def _end_of_value(self) -> int:
+        while True:
+            try:
+                return _scan(self._text, self._at)[1]
+            except RecursionError:
+                raise too_deep(self.line) from None
+            except ValueError:
+                if len(self._text) - self._at > MAX_ROW_SIZE or not self._read_more():
+                    raise self._unreadable() from None
+
+    def _unreadable(self) -> LineError:
+        rest = self._text[self._at :]
+        try:
+            msgspec.json.decode(rest)
+        except msgspec.DecodeError as error:
+            if len(rest) <= MAX_ROW_SIZE or _ERROR_POSITION.search(str(error)):
+                return malformed(self.line, rest, error)
+        return self._too_large()
+
+    def _too_large(self) -> LineError:
+        return LineError(
+            self.line,
+            f"the row is over the limit of {MAX_ROW_SIZE_TEXT}. If it wraps the real rows, take "
+            "them out, as with: jq -c '.rows[]'",
+        )
+
+    def _move_to(self, place: int) -> None:
+        self.line += self._text.count("\n", self._at, place)
+        self._at = place
+
+    def _read_more(self) -> bool:
+        """At least double what is left, so that a long row is not scanned over and over."""
+        parts = [self._text[self._at :]]
+        wanted = max(_LEAST_READ, len(parts[0]))
+        while wanted > 0 and (piece := next(self._pieces, None)) is not None:
+            parts.append(piece)
+            wanted -= len(piece)
+        self._text, self._at = "".join(parts), 0
+        return len(parts) > 1
+
+
+def too_deep(line: int) -> LineError:
+    return LineError(line, f"the JSON is nested over {MAX_DEPTH} levels deep. Flatten it.")
+
+
+def malformed(line: int, text: str, error: msgspec.DecodeError) -> LineError:
+    """The error for `text`, which starts at `line` and may run over several."""
+    data = text.rstrip().encode()
+    position = _ERROR_POSITION.search(str(error))
+    offset = int(position[1]) if position else len(data)
+    near = data[max(0, offset - 20) : offset + 20].decode(errors="ignore").strip()
+    reason = _ERROR_POSITION.sub("", str(error)).removeprefix("JSON is malformed: ")
+    remedy = (
+        "JSON has no NaN or Infinity: write null."
+        if "NaN" in near or "Infinity" in near
+        else "Correct it, and write one whole object on each line."
+    )
+    return LineError(
+        line + data.count(b"\n", 0, offset),
+        f"this is not valid JSON ({reason.lower()}) near {quoted(near)}. {remedy}",
+    )

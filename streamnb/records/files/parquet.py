@@ -1,0 +1,180 @@
+"""Parquet, a few rows at a time, with each value as JSON would have it."""
+
+import base64
+import io
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from streamnb.errors import InputError
+from streamnb.records.files.compression import READ_BYTES, seekable
+from streamnb.records.files.options import FileOptions
+from streamnb.records.files.problems import LineError, check_required, quoted
+from streamnb.records.files.table.header import respell
+
+_BATCH_ROWS = 256
+
+
+class _Reading(NamedTuple):
+    """The type to cast a column to, and what turns each of its values into JSON data."""
+
+    type: Any
+    convert: Callable[[Any], Any] | None = None
+
+    def value(self, value: Any) -> Any:
+        return value if value is None or self.convert is None else self.convert(value)
+
+
+def read_parquet(
+    stream: io.BufferedReader, options: FileOptions
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each row with its number. Nulls are left out, like empty cells."""
+    with seekable(stream) as file:
+        try:
+            yield from _rows(file, options)
+        except InputError:
+            raise
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise InputError(
+                f"it cannot be read as Parquet ({quoted(str(error))}). If it is cut off or "
+                "damaged, copy or download it again."
+            ) from None
+
+
+def _rows(file: Any, options: FileOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+    table = pq.ParquetFile(
+        file,
+        # Otherwise a whole row group is held, and that can be the whole file.
+        buffer_size=READ_BYTES,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        # Spark's old timestamps would wrap round outside the years 1677 to 2262.
+        coerce_int96_timestamp_unit="us",
+    )
+    names = respell(table.schema_arrow.names, options)
+    check_required(None, names, options.required, "column")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {quoted(name)}. Give each its own name.")
+    if not table.metadata.num_rows:
+        raise InputError("it has no rows. Check the export or command that made it.")
+    readings = [_reading(field.type) for field in table.schema_arrow]
+    number = 1
+    for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):
+        parts = zip(names, batch.columns, readings, strict=True)
+        for values in zip(*(_values(number, *part) for part in parts), strict=True):
+            yield number, {n: v for n, v in zip(names, values, strict=True) if v is not None}
+            number += 1
+
+
+def _values(first_row: int, name: str, column: Any, reading: _Reading) -> list[Any]:
+    try:
+        # "Unsafe" lets nanoseconds go, which Python's times cannot hold.
+        cast = column if column.type == reading.type else column.cast(reading.type, safe=False)
+        values: list[Any] = cast.to_pylist()
+        return list(map(reading.value, values)) if reading.convert else values
+    except (ValueError, OverflowError, RecursionError) as error:
+        for place in range(len(column)) if len(column) > 1 else ():
+            _values(first_row + place, name, column.slice(place, 1), reading)
+        raise LineError(
+            first_row,
+            f"column {quoted(name)} has a value that cannot be used ({error}). "
+            "Correct it, or make it null.",
+        ) from None
+
+
+def _reading(kind: Any) -> _Reading:
+    types = pa.types
+    if isinstance(kind, pa.BaseExtensionType):
+        stored = _reading(kind.storage_type)
+        return _Reading(stored.type, _EXTENSIONS.get(kind.extension_name, stored.convert))
+    if types.is_dictionary(kind):
+        return _reading(kind.value_type)
+    if types.is_nested(kind):
+        return _nested_reading(kind)
+    if types.is_float32(kind):
+        # By way of its shortest text, or 0.1 would come out as 0.10000000149.
+        return _Reading(pa.string(), _finite)
+    if types.is_floating(kind):
+        return _Reading(pa.float64(), _finite)
+    if types.is_decimal(kind):
+        return _Reading(kind, _number)
+    if types.is_timestamp(kind):
+        return _Reading(pa.timestamp(_unit(kind)), _utc if kind.tz else _iso)
+    if types.is_time(kind):
+        return _Reading(pa.time64("us"), _iso)
+    if types.is_date(kind):
+        return _Reading(kind, _iso)
+    if types.is_duration(kind):
+        return _Reading(pa.duration(_unit(kind)), timedelta.total_seconds)
+    return _Reading(kind, _text if "binary" in str(kind) else None)
+
+
+def _nested_reading(kind: Any) -> _Reading:
+    if pa.types.is_struct(kind):
+        fields = {field.name: _reading(field.type) for field in kind}
+        return _Reading(
+            pa.struct([(name, field.type) for name, field in fields.items()]),
+            lambda value: {name: field.value(value[name]) for name, field in fields.items()},
+        )
+    if pa.types.is_map(kind):
+        key, item = _reading(kind.key_type), _reading(kind.item_type)
+        return _Reading(
+            pa.map_(key.type, item.type),
+            lambda pairs: {_name(key.value(k)): item.value(v) for k, v in pairs},
+        )
+    element = _reading(kind.value_type)
+    if element.convert is None:
+        return _Reading(kind)
+    return _Reading(pa.large_list(element.type), lambda values: list(map(element.value, values)))
+
+
+def _unit(kind: Any) -> str:
+    return "us" if kind.unit == "ns" else str(kind.unit)
+
+
+def _finite(value: float | str) -> float | None:
+    number = float(value)
+    if math.isinf(number):
+        raise ValueError("it is infinite")
+    return None if math.isnan(number) else number
+
+
+def _number(value: Decimal) -> int | float:
+    """Databases export integer keys as decimals, and a float would lose their last digits."""
+    return int(value) if value == value.to_integral_value() else float(value)
+
+
+def _iso(value: date | time) -> str:
+    return value.isoformat()
+
+
+def _utc(value: date) -> str:
+    return f"{value.isoformat()}Z"
+
+
+def _text(value: bytes) -> str:
+    """Some writers store text without saying that it is text."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return base64.b64encode(value).decode()
+
+
+def _name(key: Any) -> str:
+    return key if isinstance(key, str) else msgspec.json.encode(key).decode()
+
+
+_EXTENSIONS: dict[str, Callable[[Any], Any]] = {
+    "arrow.uuid": lambda value: str(UUID(bytes=value)),
+    "arrow.json": msgspec.json.decode,
+    "arrow.bool8": bool,
+}

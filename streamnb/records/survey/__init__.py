@@ -1,0 +1,1 @@
+"""What a sample of rows says about its fields, for `streamnb init`."""

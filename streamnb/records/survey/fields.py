@@ -1,0 +1,126 @@
+"""Each field's kind, and the fields that are better left out."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+from streamnb.model.flatten import FlatRow
+from streamnb.model.settings import Kind
+from streamnb.records.files.table.cells import is_code, is_missing, parse_number
+from streamnb.records.survey.leaks import leak_in
+
+# With fewer values than this, to be all different or in order may be chance.
+_ENOUGH_VALUES = 20
+_ID_WORDS = {"id", "uuid", "guid", "key", "number", "no", "nr", "index", "ref"}
+_CODE_WORDS = {"id", "zip", "zipcode", "postcode", "code", "mcc"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_UNSPACED_SCRIPT = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_DATE = re.compile(
+    r"""([a-z]{3,9},?\ )?
+        (\d{4}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{4} | \d\d?/\d\d?/\d\d
+         | \d\d?[-\ ][a-z]{3,9}[-\ ]\d{2,4} | [a-z]{3,9}\ \d\d?,\ \d{4})
+        (,?[t\ ]\d\d?:\d\d.{0,24})?""",
+    re.VERBOSE,
+)
+# The years 2001 to 2039, in seconds and in each smaller unit.
+_EPOCHS = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+
+
+class Field(NamedTuple):
+    name: str
+    kind: Kind
+    filled: int  # The rows that have it.
+    distinct: int
+    looks_like: Literal["id", "time"] | None
+    leak: str | None  # How it gives the label away.
+
+
+def survey(
+    rows: Sequence[FlatRow], labels: Sequence[str], declared: Callable[[str], Kind]
+) -> list[Field]:
+    """The fields of `rows`, in the order in which they first appear."""
+    columns: dict[str, dict[int, Any]] = {}
+    for place, row in enumerate(rows):
+        for name, value in row.items():
+            # The tokens of a list stand for it.
+            columns.setdefault(name, {})[place] = tuple(value) if type(value) is dict else value
+    fields, classes = [], Counter(labels)
+    for name, column in columns.items():
+        values, kind = list(column.values()), declared(name)
+        looks_like = None if kind else _looks_like(name, values)
+        kind = kind or (Kind.IGNORE if looks_like else _kind(name, values))
+        leak = None if kind is Kind.IGNORE else leak_in(column, labels, classes)
+        fields.append(Field(name, kind, len(values), len(set(values)), looks_like, leak))
+    return fields
+
+
+def is_named_as_id(name: str) -> bool:
+    return _last_word(name) in ("id", "uuid", "guid")
+
+
+def _kind(name: str, values: list[Any]) -> Kind:
+    if any(type(value) is tuple for value in values):
+        return Kind.COUNTS
+    texts = [value for value in values if type(value) is str]
+    if not texts:
+        return (
+            Kind.CATEGORY if _last_word(name) in _CODE_WORDS and _are_whole(values) else Kind.NUMBER
+        )
+    # JSON often has amounts of money in quotes.
+    if any("." in text for text in texts) and all(map(_spells_number, texts)):
+        return Kind.NUMBER
+    words = _mean(len(text.split()) + len(_UNSPACED_SCRIPT.findall(text)) / 2 for text in texts)
+    hardly_repeats = len(set(texts)) > max(_ENOUGH_VALUES, len(texts) / 2)
+    return Kind.TEXT if words >= 3 or (words >= 1.5 and hardly_repeats) else Kind.CATEGORY
+
+
+def _looks_like(name: str, values: list[Any]) -> Literal["id", "time"] | None:
+    if _are_times(name, values):
+        return "time"
+    if len(values) < 2 or len(set(values)) < 0.99 * len(values):
+        return None
+    is_many = len(values) >= _ENOUGH_VALUES
+    is_named = is_named_as_id(name) or (is_many and _last_word(name) in _ID_WORDS)
+    if _are_whole(values):
+        # A file sorted by an amount rises too, but not in steps of one.
+        counts_rows = is_many and _mean(abs(b - a) == 1 for a, b in pairwise(values)) > 0.5
+        return "id" if is_named or counts_rows else None
+    is_category = _kind(name, values) is Kind.CATEGORY
+    return "id" if is_category and (is_named or is_many) else None
+
+
+def _are_times(name: str, values: list[Any]) -> bool:
+    if texts := [value for value in values if type(value) is str and not is_missing(value)]:
+        return _mean(bool(_DATE.fullmatch(text)) for text in texts) > 0.9
+    if not all(type(value) is float for value in values):
+        return False
+    least, most = min(values), max(values)
+    is_epoch = any(start <= least and most <= end for start, end in _EPOCHS)
+    rises = len(set(values)) >= _ENOUGH_VALUES and values == sorted(values)
+    if _TIME_WORDS.isdisjoint(_words(name)):
+        return is_epoch and rises and not is_named_as_id(name)
+    return is_epoch or rises or 1900_01_01 <= least <= most <= 2099_12_31
+
+
+def _are_whole(values: list[Any]) -> bool:
+    return all(type(value) is float and value.is_integer() for value in values)
+
+
+def _spells_number(text: str) -> bool:
+    return parse_number(text) is not None and not is_code(text)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _last_word(name: str) -> str:
+    return (_words(name) or [""])[-1]
+
+
+def _mean(values: Iterable[float]) -> float:
+    every = list(values)
+    return sum(every) / len(every)
