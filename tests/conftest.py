@@ -15,9 +15,9 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore:(read|open)_text is deprecated")
 
 
-def _broker_or_skip():
+def _broker_or_skip(start=start_broker):
     try:
-        return start_broker()
+        return start()
     except BrokerUnavailable as reason:
         if os.environ.get("STREAMNB_REQUIRE_KAFKA") == "1":
             pytest.fail(str(reason), pytrace=False)
@@ -28,6 +28,15 @@ def _broker_or_skip():
 def kafka():
     """The broker that tests share. Keep apart from the others with `name`."""
     with _broker_or_skip() as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def secured(tmp_path_factory):
+    """A broker with TLS, SASL and ACLs."""
+    from tests.support.secured import Secured
+
+    with _broker_or_skip(lambda: Secured(tmp_path_factory.mktemp("secured"))) as broker:
         yield broker
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from streamnb.cli import config, file_commands, service_commands, topic_commands
-from streamnb.cli.supervisor import EXIT_REFUSED, EXIT_TEMPORARY, is_supervised
+from streamnb.cli.supervisor import EXIT_REFUSED, EXIT_TEMPORARY, is_option_variable, is_supervised
 from streamnb.errors import StreamnbError
 from streamnb.log import Interrupted
 
@@ -35,7 +35,7 @@ def app(ctx: click.Context) -> None:
     name = ctx.invoked_subcommand or ""
     if name == "demo":
         # It must never write to the topics of a real model that is set up here.
-        for variable in [variable for variable in os.environ if variable.startswith("STREAMNB_")]:
+        for variable in list(filter(is_option_variable, os.environ)):
             del os.environ[variable]
     elif not is_supervised():
         ctx.default_map = {name: config.defaults_for(app.commands[name], app.commands.values())}

@@ -1,14 +1,18 @@
 """The options that commands share. Each also comes from STREAMNB_* or streamnb.toml."""
 
+import re
+import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from streamnb.errors import SettingsError
-from streamnb.log import CLIENTS
+from streamnb.errors import InputError, SettingsError
+from streamnb.log import CLIENTS, Access
+from streamnb.log.access import KEY_PASSWORD_VARIABLE, MECHANISMS, PASSWORD_VARIABLE
 from streamnb.model.settings import KINDS, MODES, TEXT_MODELS, Roles, Settings, checked_half_life
-from streamnb.pipeline.stream import TOPICS, Stream
+from streamnb.model.times import checked_time, seconds_in
+from streamnb.pipeline.stream import TOPICS, Start, Stream
 
 if TYPE_CHECKING:
     from streamnb.model.decisions import Rule
@@ -34,6 +38,33 @@ def row(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
+_access_options = row(
+    option("--tls", "Use TLS. --tls-ca and --tls-cert imply it.", is_flag=True),
+    option("--tls-ca", "The authorities to trust, as PEM.  [default: system]", metavar="FILE"),
+    option("--tls-cert", "A client certificate, as PEM, for mutual TLS.", metavar="FILE"),
+    option("--tls-key", "Its private key, if that is in another file.", metavar="FILE"),
+    option(
+        "--tls-key-password-file",
+        f"Holds the key's password. Or set {KEY_PASSWORD_VARIABLE}.",
+        metavar="FILE",
+    ),
+    option("--sasl", "How to log in.", type=click.Choice(MECHANISMS, case_sensitive=False)),
+    option("--sasl-user", "The user, for plain and scram.", metavar="NAME"),
+    option(
+        "--sasl-password-file", f"Holds the password. Or set {PASSWORD_VARIABLE}.", metavar="FILE"
+    ),
+    option(
+        "--sasl-token-callback",
+        "For oauthbearer: returns (token, expiry). FILE.py may be a module.",
+        metavar="FILE.py:FUNCTION",
+    ),
+    option(
+        "--client-setting",
+        "Any other setting of the Kafka library. @FILE reads a value. May be repeated.",
+        multiple=True,
+        metavar="NAME=VALUE",
+    ),
+)
 stream_options = row(
     option(
         "--broker",
@@ -51,12 +82,19 @@ stream_options = row(
         metavar="N",
     ),
     option("--client", "The Kafka library.", type=click.Choice(CLIENTS)),
+    _access_options,
     *(
         option(f"--{role}-topic", f"A topic to use in place of NAME.{role}.", metavar="TOPIC")
         for role in TOPICS
     ),
 )
-consuming_options = row(option("--until-idle", "Exit once caught up.", is_flag=True))
+from_option = option(
+    "--from",
+    "Where a first start begins: earliest, latest, 2025-01-31T12:00Z, or 2h for two hours ago.  "
+    "[default: earliest]",
+    metavar="POSITION",
+)
+consuming_options = row(option("--until-idle", "Exit once caught up.", is_flag=True), from_option)
 health_option = option(
     "--health-port", "Serve /healthz on loopback.", type=click.IntRange(1, 65535), metavar="PORT"
 )
@@ -126,7 +164,13 @@ def stream_from(params: Params) -> Stream:
     given = {role: params[f"{role}_topic".replace("-", "_")] for role in TOPICS}
     existing = {role: topic for role, topic in given.items() if topic}
     stream = Stream(
-        params["broker"], params["name"], params["partitions"], params["client"], existing
+        params["broker"],
+        params["name"],
+        params["partitions"],
+        params["client"],
+        existing,
+        Access(**{name: params[name] for name in Access.__struct_fields__}),
+        _start(params.get("from") or "earliest"),
     )
     for role in TOPICS:
         # Examples may be scored too, but a service must never write where anything is read.
@@ -163,6 +207,30 @@ def given_roles(params: Params) -> dict[str, Any]:
     given = {name: params[name] for name in ("label", "id", "weight", "time") if params.get(name)}
     Roles(**given)
     return given
+
+
+def _start(text: str) -> Start:
+    match text.strip().lower():
+        case "earliest":
+            return "earliest"
+        case "latest":
+            return "latest"
+    now, ago = time.time(), seconds_in(text)
+    try:
+        seconds = checked_time(text) if ago is None else max(now - ago, 0)
+    except InputError:
+        seconds = None
+    # A small number is a year, a date or an offset, and not a time in 1970.
+    if seconds is None or re.fullmatch(r"\d{1,9}(\.\d*)?", text.strip()):
+        raise SettingsError(
+            f"Cannot read --from {text[:40]!r}. Write earliest, latest, a time such as "
+            "2025-01-31T12:00Z, or how long ago, such as 2h."
+        )
+    if ago is None and seconds >= now:
+        raise SettingsError(
+            f"--from {text} is in the future. A time without a zone is UTC; for now, write latest."
+        )
+    return round(seconds * 1000)
 
 
 def _cross(text: str) -> tuple[str, ...]:

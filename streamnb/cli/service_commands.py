@@ -19,6 +19,7 @@ from streamnb.cli.options import Params, given_roles, given_settings, stream_fro
 from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
 from streamnb.errors import SettingsError
 from streamnb.model.settings import differences
+from streamnb.pipeline.stream import SERVICES
 
 if TYPE_CHECKING:
     from streamnb.pipeline.loop import MakeService, Worker
@@ -143,6 +144,7 @@ def up(**params: Any) -> None:
 @click.command()
 @click.argument("file", required=False)
 @click.option("--until-idle", is_flag=True, help="Replay at full speed.")
+@options.from_option
 @options.model_options
 @options.file_options
 @options.stream_options
@@ -168,6 +170,7 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
         if is_default("name"):
             params["name"] = f"demo-{secrets.token_hex(3)}"
         replay = Replay(file, params, folder)
+        params["from"] = None  # Its topics are empty, so every position is their start.
         with Supervisor(_prepare_services(params | {"until_idle": False})) as supervisor:
             accuracy = replay.run(supervisor.tend)
     click.echo(f"accuracy {accuracy:.4f}")
@@ -185,12 +188,16 @@ def _expects_labels(params: Params) -> bool:
 def _prepare_services(params: Params) -> list[list[str]]:
     """Fail early on bad options, compile once for all, and return the children's arguments."""
     from streamnb.model.warm_up import warm_up
+    from streamnb.pipeline.start import settle_start
 
     given_settings(params), given_roles(params)
     stream = stream_from(params)
     with closing(stream.connect()) as log:
         for role in "examples", "events", "predictions":
             stream.ensure_topic(log, role)
+        # Now, and not when each child is ready, so that what is sent meanwhile is read.
+        for service in [*SERVICES, "router"] if params.get("await_labels") else SERVICES:
+            settle_start(log, stream, service)
     warm_up(params["mode"] or "robust")
     return [_arguments(command, params) for command in (learn, score)]
 

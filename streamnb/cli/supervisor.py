@@ -27,6 +27,11 @@ def is_supervised() -> bool:
     return _MARK in os.environ
 
 
+def is_option_variable(name: str) -> bool:
+    """A password is no option: it stays in the environment, and off every command line."""
+    return name.startswith("STREAMNB_") and not name.endswith("_PASSWORD")
+
+
 def stop_with_parent(stop: Callable[[], None]) -> None:
     """The parent holds this process's standard input, which closes however the parent ends."""
 
@@ -47,7 +52,7 @@ class _Child:
         self.start()
 
     def start(self) -> None:
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAMNB_")}
+        environment = {k: v for k, v in os.environ.items() if not is_option_variable(k)}
         self.process = subprocess.Popen(
             # -P: a folder named streamnb beside the user must not stand in for the package.
             [sys.executable, "-P", "-m", "streamnb", *self.arguments],

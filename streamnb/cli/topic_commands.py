@@ -42,19 +42,21 @@ def send(role: str, file: str, **params: Any) -> None:
 @options.consuming_options
 @options.stream_options
 def tail(role: str, until_idle: bool, **params: Any) -> None:
-    """Print a topic from its start, one JSON object a line."""
+    """Print a topic from its start or from --from, one JSON object a line."""
     from streamnb.pipeline.tail import as_line, follow
 
     stream = stream_from(params)
     topic = stream.topic(role)
     with closing(stream.connect()) as log, suppress(KeyboardInterrupt):
+        start = stream.start
         if log.describe(topic) is None:
+            start = "earliest"  # All that it will hold is new.
             logger.warning("Topic %s does not exist yet.", topic)
         while log.describe(topic) is None:
             if until_idle:
                 return
             time.sleep(0.5)
-        for batch in follow(log, topic, until_idle):
+        for batch in follow(log, topic, until_idle, start):
             lines = (as_line(role, batch.partition, record) + b"\n" for record in batch.records)
             sys.stdout.buffer.writelines(lines)
             sys.stdout.buffer.flush()

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from streamnb.errors import SettingsError
+from streamnb.log.access import Access
 from streamnb.log.address import SqliteAddress, parse_address
 from streamnb.log.interface import (
     Assignment,
@@ -24,6 +25,7 @@ from streamnb.log.interface import (
 
 __all__ = [
     "CLIENTS",
+    "Access",
     "Assignment",
     "Batch",
     "Headers",
@@ -45,11 +47,12 @@ __all__ = [
 CLIENTS = ("kafka-python", "confluent")
 
 
-def connect(address: str, client: str | None = None) -> Log:
+def connect(address: str, client: str | None = None, access: Access | None = None) -> Log:
     """Open the log at `sqlite:///file.db` or `kafka://host:9092`.
 
     `client` names the Kafka library to use: by default confluent if it is installed, and
-    otherwise kafka-python. A back end is imported only when it is needed.
+    otherwise kafka-python. A back end is imported only when it is needed. The embedded log has
+    no use for `access`.
     """
     if client is not None and client not in CLIENTS:
         raise SettingsError(f'There is no Kafka client "{client}". Use {" or ".join(CLIENTS)}.')
@@ -59,6 +62,8 @@ def connect(address: str, client: str | None = None) -> Log:
 
         return SqliteLog(parsed)
 
+    parsed = parsed._replace(access=access or Access())
+    parsed.access.check()
     if client == "confluent" or (client is None and _has_confluent()):
         if not _has_confluent():
             raise SettingsError(
@@ -70,7 +75,9 @@ def connect(address: str, client: str | None = None) -> Log:
         return ConfluentLog(parsed)
 
     from streamnb.log.kafka_python.log import KafkaLog
+    from streamnb.log.kafka_python.settings import check_settings
 
+    check_settings(parsed.access)
     return KafkaLog(parsed)
 
 

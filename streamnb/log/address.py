@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamnb.errors import SettingsError
+from streamnb.log.access import Access
 
 _SPELLINGS = (
     "Write sqlite:///relative.db, sqlite:////absolute/path.db or kafka://host:9092[,host2:9092]."
@@ -21,6 +22,7 @@ class SqliteAddress(NamedTuple):
 
 class KafkaAddress(NamedTuple):
     servers: tuple[str, ...]
+    access: Access = Access()
 
     def __str__(self) -> str:
         return "kafka://" + ",".join(self.servers)

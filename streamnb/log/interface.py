@@ -151,6 +151,9 @@ class Log(Protocol):
     def spans(self, topic: str) -> dict[Partition, Span]:
         """Empty if there is no such topic. Other calls that need one raise `LogError`."""
 
+    def offsets_at(self, topic: str, timestamp_ms: int) -> dict[Partition, int]:
+        """In each partition, the first record stamped at or after this time, or else the end."""
+
     def append(self, messages: Sequence[Message]) -> None:
         """Write outside any group, in order, and return once all are durable."""
 

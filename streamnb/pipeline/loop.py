@@ -13,6 +13,7 @@ from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Interrupted, Log, Member, OffsetGone, Partition, Span
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.shard import START_OVER
+from streamnb.pipeline.start import first_offsets, settle_start
 from streamnb.pipeline.stream import Stream
 
 logger = logging.getLogger(__name__)
@@ -74,6 +75,7 @@ class Worker:
 
     def _serve(self, log: Log, service: Service) -> None:
         if self._backlog is None:
+            settle_start(log, self._stream, service.name)
             self._backlog = log.spans(service.input)
         member = log.join(service.group, [service.input])
         next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
@@ -116,6 +118,9 @@ class Worker:
     ) -> dict[Partition, int]:
         service.check_topics()
         offsets, spans = service.restore(assignment), log.spans(service.input)
+        if None in offsets.values():
+            first = first_offsets(log, self._stream, service.name)
+            offsets = {p: first.get(p) if at is None else at for p, at in offsets.items()}
         positions = {p: _resume_at(p, offset, spans[p]) for p, offset in offsets.items()}
         for partition, position in positions.items():
             member.seek(partition, position)

@@ -8,13 +8,13 @@ from streamnb.errors import InputError, StreamnbError
 from streamnb.log import Log, Record, Span
 from streamnb.pipeline.entries import piece_of
 from streamnb.pipeline.peek import latest_records, read_span
-from streamnb.pipeline.stream import INPUT_OF, JOIN_STATE, OUTPUTS, Stream
+from streamnb.pipeline.stream import INPUT_OF, KEPT_FOREVER, OUTPUTS, Stream
 
 
 def topics_to_delete(stream: Stream) -> list[str]:
     """The model and the outputs, but not an output topic that the user brought."""
     own_outputs = [role for role in OUTPUTS if role not in stream.existing_topics]
-    return [stream.topic(role) for role in ("model", *own_outputs, JOIN_STATE)]
+    return [stream.topic(role) for role in (*KEPT_FOREVER, *own_outputs)]
 
 
 def refuse_while_running(log: Log, stream: Stream) -> None:

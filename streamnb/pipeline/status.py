@@ -6,6 +6,7 @@ from streamnb.log import Log
 from streamnb.model.labels import canonical
 from streamnb.pipeline.follower import Follower
 from streamnb.pipeline.join.counts import read_counts
+from streamnb.pipeline.start import first_offsets
 from streamnb.pipeline.stream import INPUT_OF, JOIN_SERVICES, SERVICES, Stream
 
 
@@ -53,4 +54,6 @@ def _lag(log: Log, stream: Stream, service: str) -> int:
         return 0
     committed = log.committed(stream.group(service))
     spans = log.spans(topic).items()
+    if any(partition not in committed for partition, _ in spans):
+        committed = first_offsets(log, stream, service) | committed
     return sum(max(0, span.end - max(span.start, committed.get(p, 0))) for p, span in spans)

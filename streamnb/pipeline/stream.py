@@ -2,16 +2,22 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal, TypeAlias
 from urllib.parse import quote
 
 from msgspec import Struct
 
-from streamnb.log import Log, Topic, connect
+from streamnb.log import Access, Log, Topic, connect
 
 INPUTS = ("examples", "events", "labels")
 OUTPUTS = ("predictions", "pending", "dead-letters", "metrics")
 TOPICS = (*INPUTS, "model", *OUTPUTS)
 JOIN_STATE = "join-state"  # The joiner's own topic, which no option renames.
+FIRST_OFFSETS = "first-offsets"  # Where the services began, if --from was given.
+MONITOR_STATE = "monitor-state"
+KEPT_FOREVER = ("model", FIRST_OFFSETS, JOIN_STATE, MONITOR_STATE)
+
+Start: TypeAlias = Literal["earliest", "latest"] | int  # Or a time, in epoch milliseconds.
 
 # Each service, and the topic that it consumes.
 SERVICES = {"learner": "examples", "scorer": "events"}
@@ -25,9 +31,11 @@ class Stream(Struct, frozen=True):
     partitions: int = 1  # Of the topics that are created.
     client: str | None = None
     existing_topics: Mapping[str, str] = {}
+    access: Access = Access()
+    start: Start = "earliest"  # For a service that has never run.
 
     def connect(self) -> Log:
-        return connect(self.broker, self.client)
+        return connect(self.broker, self.client, self.access)
 
     def topic(self, role: str) -> str:
         return self.existing_topics.get(role, f"{self.name}.{role}")
@@ -43,5 +51,5 @@ class Stream(Struct, frozen=True):
         while (topic := log.describe(name)) is None:
             # The model topic follows the examples topic, which may already have fewer partitions.
             partitions = 1 if role == "model" else partitions or self.partitions
-            log.create_topic(name, partitions, keep_forever=role in ("model", JOIN_STATE))
+            log.create_topic(name, partitions, keep_forever=role in KEPT_FOREVER)
         return topic

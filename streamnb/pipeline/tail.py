@@ -10,13 +10,15 @@ import msgspec
 
 from streamnb.log import Batch, Log, OffsetGone, Partition, Record
 from streamnb.pipeline.dead_letters import PREFIX
+from streamnb.pipeline.start import offsets_for
+from streamnb.pipeline.stream import Start
 
 logger = logging.getLogger(__name__)
 
 
-def follow(log: Log, topic: str, until_idle: bool) -> Iterator[Batch]:
+def follow(log: Log, topic: str, until_idle: bool, start: Start = "earliest") -> Iterator[Batch]:
     """Batches from every partition, also from those that are added later."""
-    positions: dict[Partition, int] = {}
+    positions = offsets_for(log, topic, start)
     ends = {partition: span.end for partition, span in log.spans(topic).items()}
     while True:
         for partition, span in log.spans(topic).items():

@@ -32,7 +32,6 @@ SETTINGS = {
     "process.roles": "broker,controller",
     "node.id": "1",
     "controller.listener.names": "CONTROLLER",
-    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,INSIDE:PLAINTEXT",
     "offsets.topic.replication.factor": "1",
     "offsets.topic.num.partitions": "1",
     "transaction.state.log.replication.factor": "1",
@@ -54,10 +53,18 @@ class BrokerUnavailable(Exception):
     """This machine has no way to run a broker."""
 
 
-def start_broker(settings=None):
-    """Start a broker, with `settings` on top of ours, and return once it answers."""
+def start_broker(settings=None, listeners=None):
+    """Start a broker, with `settings` on top of ours, and return once it answers.
+
+    `listeners` gives the protocols of further listeners by their names. See `Broker.ports`.
+    """
+    protocols = {"PLAINTEXT": "PLAINTEXT"} | (listeners or {})
+    inner = {"CONTROLLER": "PLAINTEXT", "INSIDE": "PLAINTEXT"}
+    pairs = ",".join(f"{name}:{protocol}" for name, protocol in (protocols | inner).items())
     kind = DockerBroker if _docker_runs() else JavaBroker
-    broker = kind(SETTINGS | (settings or {}))
+    broker = kind(
+        SETTINGS | {"listener.security.protocol.map": pairs} | (settings or {}), protocols
+    )
     try:
         broker.start()
     except BaseException:
@@ -69,7 +76,11 @@ def start_broker(settings=None):
 class Broker:
     """`kill()` is SIGKILL, `start()` resumes on the same data and port, `stop()` removes it all."""
 
-    port: int
+    ports: dict[str, int]  # By listener.
+
+    @property
+    def port(self):
+        return self.ports["PLAINTEXT"]
 
     @property
     def address(self):
@@ -92,7 +103,7 @@ class Broker:
 
 
 class JavaBroker(Broker):
-    def __init__(self, settings):
+    def __init__(self, settings, listeners):
         self._java = [
             _program("java"),
             *("-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
@@ -102,9 +113,10 @@ class JavaBroker(Broker):
         self._folder = Path(tempfile.mkdtemp(prefix="streamnb-kafka-"))
         self._config = self._folder / "server.properties"
         self._output = self._folder / "output.txt"
-        self.port, controller = free_ports(2)
+        controller, *ports = free_ports(1 + len(listeners))
+        self.ports = dict(zip(listeners, ports, strict=True))
         settings = settings | {
-            "listeners": f"PLAINTEXT://127.0.0.1:{self.port},CONTROLLER://127.0.0.1:{controller}",
+            "listeners": _listeners(self.ports | {"CONTROLLER": controller}, "127.0.0.1"),
             "controller.quorum.bootstrap.servers": f"127.0.0.1:{controller}",
             "log.dirs": self._folder / "data",
         }
@@ -144,23 +156,26 @@ class JavaBroker(Broker):
 
 
 class DockerBroker(Broker):
-    def __init__(self, settings):
+    def __init__(self, settings, listeners):
         from testcontainers.core.container import DockerContainer
 
         # The port is fixed, since the broker advertises it and must keep it over a restart.
-        (self.port,) = free_ports(1)
+        self.ports = dict(zip(listeners, free_ports(len(listeners)), strict=True))
+        inside = "INSIDE://localhost:9094"
         settings = settings | {
-            "listeners": "PLAINTEXT://:9092,CONTROLLER://localhost:9093,INSIDE://localhost:9094",
-            "advertised.listeners": f"PLAINTEXT://127.0.0.1:{self.port},INSIDE://localhost:9094",
+            "listeners": f"{_listeners(self.ports, '')},CONTROLLER://localhost:9093,{inside}",
+            "advertised.listeners": f"{_listeners(self.ports, '127.0.0.1')},{inside}",
             "inter.broker.listener.name": "INSIDE",
             "controller.quorum.voters": "1@localhost:9093",
         }
         self._container = DockerContainer(f"apache/kafka:{KAFKA_VERSION}")
         # with_bind_ports takes no host address, and would listen on all of them.
-        self._container.ports["9092/tcp"] = ("127.0.0.1", self.port)
+        for port in self.ports.values():
+            self._container.ports[f"{port}/tcp"] = ("127.0.0.1", port)
         self._container.with_env("CLUSTER_ID", _cluster_id())
         for key, value in settings.items():
-            self._container.with_env("KAFKA_" + key.upper().replace(".", "_"), str(value))
+            name = key.upper().replace(".", "_").replace("-", "___")
+            self._container.with_env(f"KAFKA_{name}", str(value))
         self._docker = None
 
     def kill(self):
@@ -195,6 +210,10 @@ def free_ports(count):
         for each in sockets:
             each.bind(("127.0.0.1", 0))
         return [each.getsockname()[1] for each in sockets]
+
+
+def _listeners(ports, host):
+    return ",".join(f"{name}://{host}:{port}" for name, port in ports.items())
 
 
 @functools.cache

@@ -1,8 +1,9 @@
 """Topics and their offsets."""
 
+import time
 import uuid
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from confluent_kafka import (
@@ -22,8 +23,9 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from streamnb.log import kafka_rules, rules
 from streamnb.log.address import KafkaAddress
-from streamnb.log.confluent.clients import close_quietly, common_settings
+from streamnb.log.confluent.clients import Failures, close_quietly, open_client
 from streamnb.log.confluent.errors import NO_SUCH_TOPIC, NotYet, allowing, retrying, translated
+from streamnb.log.handshake import not_connected, refusal_among
 from streamnb.log.interface import Partition, Span, Topic
 from streamnb.log.kafka_topics import KnownTopics
 
@@ -35,11 +37,11 @@ _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[
 class Admin(KnownTopics):
     def __init__(self, address: KafkaAddress) -> None:
         super().__init__(address)
+        failures = Failures()
         with translated(address, "connect to"):
-            self._client = AdminClient(common_settings(address))
+            self._client = open_client(AdminClient, address, failures.settings)
             try:
-                seconds = kafka_rules.CONNECT_TIMEOUT
-                self._client.describe_cluster(request_timeout=seconds).result(seconds)
+                self._await_connection(failures.causes)
             except BaseException:
                 self._disconnect()
                 raise
@@ -108,6 +110,15 @@ class Admin(KnownTopics):
 
         return self._ask(f"list the offsets of {topic} on", spans)
 
+    def offsets_at(self, topic: str, timestamp_ms: int) -> dict[Partition, int]:
+        def offsets() -> dict[Partition, int]:
+            partitions = self._partitions(topic)
+            ends = self._offsets(partitions, _LATEST)  # First, to skip no newcomer.
+            found = self._offsets(partitions, OffsetSpec.for_timestamp(timestamp_ms))
+            return {p: found[p] if found[p] >= 0 else ends[p] for p in partitions}
+
+        return self._ask(f"list the offsets of {topic} on", offsets)
+
     def trim(self, partition: Partition, before: int) -> None:
         def trim() -> None:
             with allowing(KafkaError.OFFSET_OUT_OF_RANGE):
@@ -119,6 +130,18 @@ class Admin(KnownTopics):
         if before < 0:  # Kafka would take -1 to mean everything.
             raise rules.offset_gone(partition, before)
         self._ask(f"delete records of {partition.topic} on", trim)
+
+    def _await_connection(self, causes: Iterable[str]) -> None:
+        """The client tries again whatever the cause, and tells that only to a callback."""
+        answer = self._client.describe_cluster(request_timeout=kafka_rules.ANSWER_TIMEOUT)
+        deadline = time.monotonic() + kafka_rules.CONNECT_TIMEOUT
+        while not wait([answer], timeout=0.05).done:
+            self._client.poll(0)
+            if refusal := refusal_among(causes, self._address):
+                raise refusal
+            if time.monotonic() > deadline:
+                raise not_connected(causes, self._address)
+        answer.result()
 
     def _disconnect(self) -> None:
         close_quietly(lambda: self._client.__exit__(None, None, None))  # It has no close().

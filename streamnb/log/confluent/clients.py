@@ -1,15 +1,22 @@
-"""The settings that all of librdkafka's clients share, and closing one without hanging."""
+"""Opening librdkafka's clients, and closing one without hanging."""
 
 import logging
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
 
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
+from streamnb.log.client_settings import refused_by_client
+from streamnb.log.confluent.settings import user_settings
 from streamnb.log.watchdog import within
 
 logger = logging.getLogger(__name__)
+
+Client = TypeVar("Client")
 
 _SYSLOG_EMERGENCY, _SYSLOG_INFO = 0, 6
 
@@ -21,7 +28,37 @@ class _DebugLog:
         logger.debug(message, *arguments)
 
 
-def common_settings(address: KafkaAddress) -> dict[str, Any]:
+class Failures(_DebugLog):
+    """The latest failures to connect. Some come as errors, and a hang-up only as a line of log."""
+
+    def __init__(self) -> None:
+        self.causes: deque[str] = deque(maxlen=32)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"logger": self, "log_level": _SYSLOG_INFO, "error_cb": self._note}
+
+    def log(self, level: int, message: str, *arguments: object) -> None:
+        super().log(level, message, *arguments)
+        self.causes.append(message % arguments)
+
+    def _note(self, error: KafkaError) -> None:
+        self.causes.append(f"{error.name()}: {error.str()}")
+
+
+def open_client(
+    kind: Callable[[dict[str, Any]], Client], address: KafkaAddress, settings: dict[str, Any]
+) -> Client:
+    """Make an AdminClient, a Consumer or a Producer."""
+    try:
+        return kind(_common_settings(address) | settings | user_settings(address.access))
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError._INVALID_ARG or not address.access.client_setting:
+            raise
+        raise refused_by_client(error.args[0].str(), address.access.client_setting) from None
+
+
+def _common_settings(address: KafkaAddress) -> dict[str, Any]:
     return {
         "bootstrap.servers": ",".join(address.servers),
         "client.id": "streamnb",

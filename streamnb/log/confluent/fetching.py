@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka import Message as ClientMessage
 
 from streamnb.log.address import KafkaAddress
-from streamnb.log.confluent.clients import close_quietly, common_settings
+from streamnb.log.confluent.clients import close_quietly, open_client
 from streamnb.log.confluent.errors import NO_SUCH_TOPIC
 from streamnb.log.interface import Batch, Headers, Partition, Record
 from streamnb.log.rules import POLL_BYTES, POLL_RECORDS, offset_gone
@@ -57,7 +57,7 @@ class Fetching:
                 raise offset_gone(partition, offset)
         self.positions = dict(positions)
         self._backlog: list[Any] = []  # Taken from the client, but not yet returned.
-        self._consumer = Consumer(common_settings(address) | _SETTINGS)
+        self._consumer = open_client(Consumer, address, _SETTINGS)
         self._consumer.assign([TopicPartition(*p, offset) for p, offset in positions.items()])
 
     def take(self, seconds: float) -> list[Batch]:

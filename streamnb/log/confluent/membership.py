@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
-from streamnb.log.confluent.clients import close_quietly, common_settings, milliseconds
+from streamnb.log.confluent.clients import close_quietly, milliseconds, open_client
 from streamnb.log.confluent.errors import NO_SUCH_TOPIC, retrying
 from streamnb.log.confluent.groups import group_admin
 from streamnb.log.interface import Partition
@@ -39,7 +39,7 @@ class Membership:
             "max.poll.interval.ms": milliseconds(kafka_rules.POLL_INTERVAL_LIMIT),
             "topic.metadata.refresh.interval.ms": milliseconds(kafka_rules.METADATA_AGE),
         }
-        self._consumer = Consumer(common_settings(address) | settings)
+        self._consumer = open_client(Consumer, address, settings)
         self._consumer.subscribe(list(topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def poll(self, seconds: float) -> Joined | None:

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
 from streamnb.log.confluent.admin import Admin
-from streamnb.log.confluent.clients import close_quietly, common_settings, milliseconds
+from streamnb.log.confluent.clients import close_quietly, milliseconds, open_client
 from streamnb.log.confluent.errors import NotYet, retrying
 from streamnb.log.interface import Message, Partition
 from streamnb.log.routing import split
@@ -53,7 +53,7 @@ class Producer:
         if transactional_id is not None:
             settings["transactional.id"] = transactional_id
             settings["transaction.timeout.ms"] = milliseconds(kafka_rules.TRANSACTION_TIMEOUT)
-        self._client = confluent_kafka.Producer(common_settings(address) | settings)
+        self._client = open_client(confluent_kafka.Producer, address, settings)
 
     def fence(self, partition: Partition) -> None:
         """Return once earlier holders of the id are fenced, and their transactions settled."""

@@ -91,6 +91,15 @@ class Admin(KnownTopics):
 
         return self._ask(f"list the offsets of {topic} on", spans)
 
+    def offsets_at(self, topic: str, timestamp_ms: int) -> dict[Partition, int]:
+        def offsets() -> dict[Partition, int]:
+            partitions = self._partitions(topic)
+            ends = self._offsets(partitions, OffsetSpec.LATEST)  # First, to skip no newcomer.
+            found = self._offsets(partitions, timestamp_ms)
+            return {Partition(*p): found[p] if found[p] >= 0 else ends[p] for p in partitions}
+
+        return self._ask(f"list the offsets of {topic} on", offsets)
+
     def trim(self, partition: Partition, before: int) -> None:
         def trim() -> None:
             try:

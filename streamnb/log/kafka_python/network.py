@@ -1,16 +1,21 @@
 """Opening and closing kafka-python's clients, on a network layer with its faults mended."""
 
 import logging
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from kafka.errors import KafkaConnectionError
+from kafka.errors import KafkaConfigurationError, KafkaConnectionError, KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.sasl import SaslAuthenticateRequest
 
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
+from streamnb.log.client_settings import refused_by_client
+from streamnb.log.handshake import not_connected, refusal_among
+from streamnb.log.kafka_python.settings import user_config
 from streamnb.log.watchdog import within
 
 _READ_BYTES = 256 << 10
@@ -25,15 +30,37 @@ class _WideSocket:
 
     def __init__(self, socket: Any) -> None:
         self._socket = socket
+        self._is_amid_reading = False
 
     def recv(self, _size: int) -> Any:
-        return self._socket.recv(_READ_BYTES)
+        was_amid_reading, self._is_amid_reading = self._is_amid_reading, False
+        data = self._socket.recv(_READ_BYTES)
+        # The client drops what it reads together with the end, such as why a login was refused.
+        if was_amid_reading and not data:
+            raise BlockingIOError
+        self._is_amid_reading = bool(data)
+        return data
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._socket, name)
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    def __init__(self, net: NetworkSelector, address: KafkaAddress, **config: Any) -> None:
+        super().__init__(net, **config)
+        self._address = address
+        self.causes: deque[str] = deque(maxlen=16)  # Of the latest failures to connect.
+
+    def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
+        # The client tries again whatever the cause, and then reports only a timeout.
+        is_first = self.cluster.is_bootstrap(node_id) and not self.cluster.brokers()
+        if is_first and (refusal := refusal_among(self.causes, self._address)):
+            raise refusal
+        connection = super().get_connection(node_id, *args, **kwargs)
+        if is_first:
+            connection.close_future.add_errback(lambda error: self.causes.append(repr(error)))
+        return connection
+
     async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
         transport = await super()._build_transport(*args, **kwargs)
         transport._sock = _WideSocket(transport._sock)
@@ -41,9 +68,9 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
 
 class NetClient(KafkaNetClient):  # type: ignore[misc]
-    def __init__(self, **config: Any) -> None:
+    def __init__(self, address: KafkaAddress, **config: Any) -> None:
         net = NetworkSelector(**config)
-        super().__init__(net=net, manager=_Connections(net, **config))
+        super().__init__(net=net, manager=_Connections(net, address, **config))
         # The client does not pass these on. A topic that the broker made by itself would have
         # the default retention.
         self.cluster.config.update(allow_auto_create_topics=False, retry_backoff_ms=20)
@@ -63,7 +90,7 @@ def open_client(kind: Any, address: KafkaAddress, **config: Any) -> Any:
     made: list[NetClient] = []
 
     def make_net_client(**full_config: Any) -> NetClient:
-        made.append(NetClient(**full_config))
+        made.append(NetClient(address, **full_config))
         return made[-1]
 
     config |= {
@@ -76,12 +103,20 @@ def open_client(kind: Any, address: KafkaAddress, **config: Any) -> Any:
         "retry_backoff_ms": 10,
         "reconnect_backoff_max_ms": 500,
     }
+    config |= user_config(kind, address.access)
     try:
         # The client's own time limit does not cover looking up a host's name.
-        return within(kafka_rules.CONNECT_TIMEOUT + 1, lambda: kind(**config))
-    except BaseException:
+        return within(config["bootstrap_timeout_ms"] / 1000 + 1, lambda: kind(**config))
+    except BaseException as error:
         for net_client in made:  # A constructor that fails leaves its thread running.
             disconnect(net_client)
+        if made and isinstance(error, KafkaTimeoutError | TimeoutError):
+            raise not_connected(made[0]._manager.causes, address) from error
+        if (
+            isinstance(error, KafkaConfigurationError | ValueError)
+            and address.access.client_setting
+        ):
+            raise refused_by_client(str(error), address.access.client_setting) from None
         raise
 
 
@@ -105,3 +140,13 @@ def _quieten() -> None:
     logger = logging.getLogger("kafka")
     if logger.level == logging.NOTSET and not logger.isEnabledFor(logging.DEBUG):
         logger.setLevel(logging.CRITICAL)
+    for name in "kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser":
+        logging.getLogger(name).addFilter(_has_no_secret)
+
+
+def _has_no_secret(record: logging.LogRecord) -> bool:
+    """To debug, the client logs its whole configuration, and the requests that carry a password."""
+    if record.name == "kafka.protocol.parser":
+        return record.levelno > logging.DEBUG
+    arguments = record.args if isinstance(record.args, tuple) else [record.args]
+    return not any(isinstance(each, dict | SaslAuthenticateRequest) for each in arguments)

@@ -91,12 +91,13 @@ class Producer:
     def _pack(self, topic: str, messages: Sequence[Message]) -> Iterator[MemoryRecordsBuilder]:
         limit = min(_BATCH_BYTES, self._admin.require(topic).max_message_bytes)
         now_ms = time.time_ns() // 1_000_000
-        records = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=limit)
+        codec = self._client.config["compression_attrs"]
+        records = MemoryRecordsBuilder(magic=2, compression_type=codec, batch_size=limit)
         for message in messages:
             # An empty batch takes a record of any size.
             while records.append(now_ms, message.key, message.value, message.headers) is None:
                 yield records
-                records = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=limit)
+                records = MemoryRecordsBuilder(magic=2, compression_type=codec, batch_size=limit)
         yield records
 
     def _enqueue(self, partition: TopicPartition, records: MemoryRecordsBuilder) -> ProducerBatch:

@@ -53,6 +53,21 @@ class SqliteLog:
             )
             return {Partition(topic, number): Span(start, end) for number, start, end in rows}
 
+    def offsets_at(self, topic: str, timestamp_ms: int) -> dict[Partition, int]:
+        with self._database.reading() as sql:
+            # A run begins where the one before it ends.
+            rows = sql.execute(
+                """SELECT number, max(start_offset, coalesce((
+                       SELECT max(end_offset) FROM runs WHERE partition_id = id
+                       AND end_offset < coalesce((
+                           SELECT min(end_offset) FROM runs
+                           WHERE partition_id = id AND timestamp_ms >= ?
+                       ), partitions.end_offset + 1)
+                   ), 0)) FROM partitions WHERE topic = ? ORDER BY number""",
+                (timestamp_ms, topic),
+            )
+            return {Partition(topic, number): offset for number, offset in rows}
+
     def append(self, messages: Sequence[Message]) -> None:
         self._retention.sweep_if_due()
         with self._database.writing() as sql:
