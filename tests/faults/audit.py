@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamnb.model.times import seconds_in
 from streamnb.pipeline.status import read_live_model
 from tests.faults.topics import records_of
 from tests.support.counts import COUNT_TABLES, assert_same_counts
@@ -24,17 +25,19 @@ def audit(rig):
     """Call it when nothing writes any more. Raises AssertionError if a promise is broken."""
     follower = rig.ask(lambda log: read_live_model(log, rig.stream))
     junk = {}
+    rows = rows_of(rig, "examples", junk)
+    weights, examples = _weights(rig, follower.model.settings.half_life, rows), len(rows)
     counted = Count()
-    for row in _rows(rig, "examples", junk).values():
+    for source, row in rows.items():
         del row["id"]
-        counted.add(row, row.pop("label"))
-    examples = int(counted.tables["classes"].total())
+        counted.add(row, row.pop("label"), weights[source])
     assert follower.model.examples == examples, (
         f"{follower.model.examples:,} examples were learnt, of {examples:,}"
     )
-    assert_same_counts(follower.model, counted.cells())
+    tolerance = 1e-9 if follower.model.settings.half_life else 0.0
+    assert_same_counts(follower.model, counted.cells(), tolerance)
 
-    events = _rows(rig, "events", junk)
+    events = rows_of(rig, "events", junk)
     predictions = [json.loads(record.value) for _, record in records_of(rig, "predictions")]
     check_one_each("prediction", map(_source, predictions), events)
     for prediction in predictions:
@@ -88,7 +91,16 @@ def _check_last_answers(predictions, events, follower):
     )
 
 
-def _rows(rig, role, junk):
+def _weights(rig, half_life, rows):
+    """What each example counts for by now. A half-life goes by the records' timestamps."""
+    if half_life is None:
+        return dict.fromkeys(rows, 1.0)
+    times = {(*p, r.offset): r.timestamp_ms / 1000 for p, r in records_of(rig, "examples")}
+    now, seconds = max(times[source] for source in rows), seconds_in(half_life)
+    return {source: 0.5 ** ((now - times[source]) / seconds) for source in rows}
+
+
+def rows_of(rig, role, junk):
     """The usable rows by their source. The other values go into `junk`, but for tombstones."""
     rows = {}
     for partition, record in records_of(rig, role):

@@ -1,5 +1,6 @@
 """The faults. Each leaves as many workers as it found."""
 
+import shutil
 import time
 
 from streamnb.log.kafka_rules import SESSION_TIMEOUT
@@ -10,6 +11,7 @@ KILLED_RESTORING = "killed while restoring"
 FROZEN = "frozen past its session"
 OUTRUN = "scorer outrun by deletion of the model's records"
 ADDED, REMOVED = "worker added", "worker removed by SIGTERM"
+DISK_LOST = "the joiners' disk lost"
 BROKER_KILLED = "broker killed"
 PARTITIONS_ADDED = "partitions added"
 
@@ -56,6 +58,16 @@ class WorkerFaults:
         self.kill()
         self._rig.wait("an heir", self._watch_for_assignment())
         self.kill()
+
+    def lose_disk(self):
+        workers = self._workers()
+        for worker in workers:
+            worker.kill()
+            self._rig.note(KILLED_AT_WORK, worker)
+        shutil.rmtree(self._rig.folder / "streamnb.state")
+        self._rig.note(DISK_LOST)
+        for _ in workers:
+            self._rig.start(self._service)
 
     def freeze(self):
         self._freeze(self._busy_worker())

@@ -65,9 +65,12 @@ class Feeder:
 
     def _send(self, count):
         topic = self._rig.stream.topic(self._role)
-        messages = [Message(topic, self._value(self.sent + n)) for n in range(count)]
+        messages = [self._message(topic, self.sent + n) for n in range(count)]
         self._rig.ask(lambda log: log.append(messages))
         self.sent += count
+
+    def _message(self, topic, number):
+        return Message(topic, self._value(number))
 
     def _value(self, number):
         if self._rng.random() < _JUNK_SHARE:

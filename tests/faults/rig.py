@@ -12,7 +12,7 @@ from pathlib import Path
 from streamnb.cli.supervisor import EXIT_TEMPORARY
 from streamnb.log import Interrupted
 from streamnb.model.warm_up import warm_up
-from streamnb.pipeline.stream import SERVICES, TOPICS
+from streamnb.pipeline.stream import INPUT_OF, TOPICS
 from tests.faults.worker import Worker
 from tests.support.waiting import wait_for
 
@@ -30,6 +30,7 @@ class Rig:
 
     def __init__(self, stream, broker=None, verbose=False):
         self.stream, self.broker = stream, broker
+        self.options = {}  # By service, for the workers that are started from now on.
         self.tally = Counter()
         self.failure = None  # Set by any thread, to end the waits of all.
         self._verbose = verbose
@@ -74,7 +75,8 @@ class Rig:
     def start(self, service):
         with self._lock:
             log_file = self.folder / f"{service}-{next(self._numbers)}.log"
-            worker = Worker(service, self.stream, log_file, self._reaper.pid)
+            options = self.options.get(service, ())
+            worker = Worker(service, self.stream, options, log_file, self._reaper.pid)
             self._workers.append(worker)
             if self._is_outage:
                 self._started_in_outage.add(worker)
@@ -118,7 +120,7 @@ class Rig:
         return self.ask(lambda log: log.spans(self.stream.topic(role)))
 
     def input_ends(self, service):
-        return {partition: span.end for partition, span in self.spans(SERVICES[service]).items()}
+        return {partition: span.end for partition, span in self.spans(INPUT_OF[service]).items()}
 
     def wait(self, what, condition, interval=0.05):
         """Return the condition's first true value. Fails on a hang, or if a worker gives up."""

@@ -1,7 +1,7 @@
 """Faults in a seeded order, while records flow, and then the audit.
 
-Learners, scorers and the broker each have a thread, so that their faults overlap. The seed fixes
-the records, the order of the faults and the pauses, but not how the system schedules processes.
+Each service and the broker have a thread, so that their faults overlap. The seed fixes the
+records, the order of the faults and the pauses, but not how the system schedules processes.
 """
 
 import random
@@ -27,6 +27,11 @@ class Plan(NamedTuple):
     examples_per_second: int = 2000
     events_per_second: int = 500
     workers: int = 2
+    joiner: tuple[str, ...] = ()
+
+    @property
+    def services(self):
+        return [*SERVICES, "joiner"] if self.joiner else [*SERVICES]
 
 
 def run_storm(rig, plan, seed):
@@ -36,7 +41,7 @@ def run_storm(rig, plan, seed):
             rig.start(service)
     with Feeder(rig, "events", plan.events_per_second, seed):
         with Feeder(rig, "examples", plan.examples_per_second, seed) as examples:
-            _Storm(rig, plan, seed, examples).blow()
+            Storm(rig, plan, seed, examples).blow()
             examples.per_second *= 10
             # A hundredth more, for the junk.
             rig.wait("enough examples", lambda: examples.sent > 1.01 * plan.least_examples)
@@ -51,15 +56,15 @@ def run_storm(rig, plan, seed):
     return audit(rig)
 
 
-class _Storm:
+class Storm:
     def __init__(self, rig, plan, seed, examples_feeder):
         self._rig, self._plan, self._seed = rig, plan, seed
         self._examples_feeder = examples_feeder
-        self._done = dict.fromkeys(SERVICES, 0)
+        self._done = dict.fromkeys(plan.services, 0)
 
     def blow(self):
         with ThreadPoolExecutor() as pool:
-            for service in SERVICES:
+            for service in self._plan.services:
                 pool.submit(self._guarded, self._trouble_workers, service)
             self._guarded(self._trouble_broker)
         if self._rig.failure:
@@ -84,7 +89,7 @@ class _Storm:
         """Spread its faults evenly among those of the workers."""
         rng, names = self._shuffled("broker")
         faults = BrokerFaults(self._rig, rng)
-        total = len(self._plan.learner) + len(self._plan.scorer)
+        total = sum(len(getattr(self._plan, service)) for service in self._plan.services)
         for place, name in enumerate(names, 1):
             while sum(self._done.values()) < total * place // (len(names) + 1):
                 if self._rig.failure:

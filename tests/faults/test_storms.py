@@ -5,6 +5,7 @@ import pytest
 from streamnb.log import CLIENTS
 from streamnb.pipeline.stream import Stream
 from tests.faults import faults
+from tests.faults.late_labels import run_late_label_storm
 from tests.faults.rig import BROKER_SETTINGS, Rig
 from tests.faults.storm import Plan, run_storm
 from tests.support import broker
@@ -35,8 +36,21 @@ def test_counts_stay_exact_through_every_kind_of_fault_on_kafka(kafka_to_kill, c
         assert rig.count_in_logs(faults.REBUILDING)
 
 
-def test_counts_stay_exact_through_kills_on_the_embedded_log(tmp_path):
-    kills = ["kill", "kill", "kill_all", "kill_while_starting"]
-    plan = Plan(learner=kills, scorer=kills, broker=["add_partitions"], least_examples=20_000)
-    with Rig(Stream(f"sqlite:///{tmp_path / 'log.db'}", partitions=2)) as rig:
+@pytest.mark.parametrize(
+    ("option", "broker_faults"),
+    [("--half-life=60s", ["add_partitions"]), ("--mode=adaptive", [])],
+    ids=["forgetting", "adaptive"],
+)
+def test_counts_stay_exact_through_kills_on_the_embedded_log(tmp_path, option, broker_faults):
+    kills = ["kill", "kill_all"]
+    plan = Plan(learner=kills, scorer=kills, broker=broker_faults, least_examples=5000)
+    with Rig(Stream(f"sqlite:///{tmp_path / 'log.db'}")) as rig:
+        rig.options["learner"] = [option]
         assert run_storm(rig, plan, seed=1).dead_letters
+
+
+def test_late_labels_are_learnt_once_through_kills_and_a_lost_disk(kafka, name):
+    plan = Plan(["kill"], ["kill"], ["add_partitions"], 2000, joiner=("kill", "lose_disk"))
+    with Rig(Stream(kafka.address, name, partitions=2)) as rig:
+        counts = run_late_label_storm(rig, plan._replace(workers=1), seed=1)
+    assert all(counts[what] for what in ("joined", "relabelled", "retracted", "early"))

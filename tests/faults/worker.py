@@ -1,4 +1,4 @@
-"""A real `streamnb learn` or `streamnb score` process, and what its log tells of it."""
+"""A real `streamnb learn`, `score` or `join` process, and what its log tells of it."""
 
 import os
 import re
@@ -7,17 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-COMMANDS = {"learner": "learn", "scorer": "score"}
-
-_ASSIGNMENT = re.compile(r" reads \S+; partitions: (.*)\.$", re.MULTILINE)
+COMMANDS = {"learner": "learn", "scorer": "score", "joiner": "join"}
 
 
 class Worker:
-    def __init__(self, service, stream, log_file, process_group):
+    def __init__(self, service, stream, options, log_file, process_group):
         self.service, self.log_file = service, log_file
         self.is_leaving = False
         self._process_group = process_group
-        self._command = [sys.executable, "-m", "streamnb", COMMANDS[service]]
+        self._command = [sys.executable, "-m", "streamnb", COMMANDS[service], *options]
         self._command += [f"--broker={stream.broker}", f"--name={stream.name}"]
         self._command += [f"--client={stream.client}"] if stream.client else []
         self.start()
@@ -50,7 +48,8 @@ class Worker:
     @property
     def assignments(self):
         """The partition numbers of each assignment that it has restored, in order."""
-        return [set(map(int, re.findall(r"\d+", line))) for line in _ASSIGNMENT.findall(self.log)]
+        lines = re.findall(rf"The {self.service} reads \S+; partitions: (.*)\.\n", self.log)
+        return [set(map(int, re.findall(r"\d+", line))) for line in lines]
 
     @property
     def partitions(self):
