@@ -64,8 +64,9 @@ def draft(settings: Mapping[str, str], fields: Sequence[Field], rows: int) -> st
 def concern(field: Field, settings: Mapping[str, str]) -> str | None:
     """What the user should know about a field, to follow its name."""
     if field.looks_like == "id":
-        fate = "is used as the id" if settings.get("id") == field.name else "is ignored"
-        return f"looks like an id, and {fate}: values that never come again teach nothing."
+        if settings.get("id") == field.name:
+            return "looks like an id, so it names the records, and is not learnt."
+        return "looks like an id, and is ignored: values that never come again teach nothing."
     if field.looks_like == "time":
         return (
             "looks like a timestamp, and is ignored: later events have other times. "

@@ -40,8 +40,8 @@ def file_options_for(
 
     def is_text(column: str) -> bool | None:
         kind = settings.kind_of(column)
-        if column in roles.names and column not in settings.features:
-            # A pattern such as '*=ignore' is about features only.
+        if column in roles.names and settings.features.get(column, "ignore") == "ignore":
+            # A pattern, or to be ignored, is about features only.
             return False if column == roles.weight else None
         if kind is Kind.UNDECLARED or kind is Kind.COUNTS:
             return learnt.get(column)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb import InputError, SettingsError
+from streamnb import InputError, NaiveBayes, SettingsError
 from tests.support.command import as_json_lines, call, json_lines
 
 CONFIG = Path("streamnb.toml")
@@ -116,6 +116,14 @@ def test_nested_fields_lists_and_quoted_amounts_are_listed():
     assert written()["feature"] == kinds | {"*": "ignore"}
     call("train", "rows.jsonl", "-o", "m")
     assert learnt_fields() == set(kinds)
+
+
+def test_an_ignored_timestamp_can_become_the_time():
+    Path("rows.csv").write_text("day,x,label\n30/01/2025,u,a\n31/01/2025,v,b\n")
+    call("init", "rows.csv")
+    assert written()["feature"]["day"] == "ignore"
+    call("train", "rows.csv", "-o", "m", "--time", "day", "--half-life", "1d")
+    assert NaiveBayes.load("m").class_counts == pytest.approx({"a": 0.5, "b": 1})
 
 
 def test_the_options_that_the_sample_needed_are_kept():

@@ -14,7 +14,16 @@ def compose():
             done = subprocess.run([*command, "version", "--short"], capture_output=True, text=True)
             if done.returncode == 0 and not done.stdout.startswith("1."):
                 return command
-    reason = "Neither `docker compose` nor `docker-compose` (version 2 or later) is installed."
+    return _lacking("Neither `docker compose` nor `docker-compose` 2 or later is installed.")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Gives the path of a program that the test cannot do without."""
+    return lambda name: shutil.which(name) or _lacking(f"`{name}` is not installed.")
+
+
+def _lacking(reason):
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def pages_with(text):
 
 @pytest.mark.parametrize("page", pages_with("```console"))
 def test_commands_print_what_the_page_shows(page, tmp_path):
+    for sample in page.parent.glob("*.csv"):
+        shutil.copy(sample, tmp_path)
     session = "".join(re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL))
     for step in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]:
         command, expected = step.split("\n", 1)
