@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from streamnb.cli.options import Params, given_roles, given_settings, stream_from
+from streamnb.cli.intake_options import selected, stream_to_read
+from streamnb.cli.options import Params, given_roles, given_settings
 from streamnb.cli.reading import Chunk, file_options_for, read_chunks
 from streamnb.cli.sending import as_messages
 from streamnb.cli.terminal import shortened
@@ -33,10 +34,12 @@ class _Served(msgspec.Struct):
 
 class Replay:
     def __init__(self, file: str | None, params: Params, folder: str) -> None:
-        self._stream, self._roles = stream_from(params), Roles(**given_roles(params))
+        self._stream, self._roles = stream_to_read(params), Roles(**given_roles(params))
         settings = Settings(**given_settings(params))
         self._checker = ModelState(settings, self._roles)
-        self._reading = file_options_for(params, settings, self._roles, needs_label=True)
+        self._reading = file_options_for(
+            params, settings, self._roles, needs_label=not params["select"]
+        )
         self._file = file or _write_sample(Path(folder), self._roles.label)
         self._title = file or "image segments (UMass Vision Group, as shipped with river)"
         self._pause = 0.0 if params["until_idle"] else _WATCHABLE_ROUND_SECONDS
@@ -67,6 +70,7 @@ class Replay:
     def _rounds(self) -> Iterator[Chunk]:
         """Rounds grow with what has been learnt, so that labels are always only a little late."""
         for chunk in read_chunks(self._file, self._reading, _LARGEST_ROUND, None):
+            chunk = selected(chunk, self._stream.selections.get("examples"))
             sieve = Sieve(len(chunk.rows))
             take_examples([dict(row) for row in chunk.rows], self._checker, sieve, self._time_of)
             chunk.raise_first(sieve.refusals)

@@ -14,12 +14,19 @@ import click
 from msgspec.structs import asdict
 
 from streamnb.cli import options
+from streamnb.cli.intake_options import (
+    intake_options,
+    refuse_unasked_writing,
+    select_option,
+    stream_to_read,
+    write_examples_option,
+)
 from streamnb.cli.join_options import await_option, join_options, joiner_options_from
 from streamnb.cli.options import Params, given_roles, given_settings, stream_from
 from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
 from streamnb.errors import SettingsError
 from streamnb.model.settings import differences
-from streamnb.pipeline.stream import SERVICES
+from streamnb.pipeline.stream import INPUTS, SERVICES
 
 if TYPE_CHECKING:
     from streamnb.pipeline.loop import MakeService, Worker
@@ -37,6 +44,7 @@ pin_option = options.option(
 
 @click.command()
 @options.consuming_options
+@intake_options
 @options.model_options
 @seed_option
 @options.stream_options
@@ -59,6 +67,7 @@ def learn(preprocess: Any, /, **params: Any) -> None:
 
 @click.command()
 @options.consuming_options
+@intake_options
 @options.label_option
 @options.id_option
 @options.time_option
@@ -90,7 +99,9 @@ def score(preprocess: Any, /, **params: Any) -> None:
 
 @click.command()
 @options.consuming_options
+@intake_options
 @join_options
+@write_examples_option
 @options.label_option
 @options.id_option
 @options.stream_options
@@ -103,16 +114,19 @@ def join(preprocess: Any, /, **params: Any) -> None:
     """
     from streamnb.pipeline.join.worker import JoinWorker
 
+    refuse_unasked_writing(params)
     chosen = joiner_options_from(params, preprocess)
-    _run(JoinWorker(stream_from(params), chosen, params["until_idle"]), params, "released")
+    _run(JoinWorker(stream_to_read(params), chosen, params["until_idle"]), params, "released")
 
 
 @click.command()
 @options.consuming_options
+@intake_options
 @options.model_options
 @seed_option
 @await_option
 @join_options
+@write_examples_option
 @options.rule_options
 @options.explain_option
 @pin_option
@@ -123,8 +137,10 @@ def up(**params: Any) -> None:
     A joiner runs too if an option of late labels is given, or if the labels topic exists.
     """
     # With --until-idle these would be seen only after the learning.
-    options.rule_from(params), joiner_options_from(params)
+    options.rule_from(params), joiner_options_from(params), stream_to_read(params)
     params["await_labels"] = _expects_labels(params)
+    if params["await_labels"]:
+        refuse_unasked_writing(params)
     commands = _prepare_services(params)
     if params["await_labels"]:
         commands.append(_arguments(join, params))
@@ -145,6 +161,7 @@ def up(**params: Any) -> None:
 @click.argument("file", required=False)
 @click.option("--until-idle", is_flag=True, help="Replay at full speed.")
 @options.from_option
+@select_option
 @options.model_options
 @options.file_options
 @options.stream_options
@@ -170,6 +187,7 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
         if is_default("name"):
             params["name"] = f"demo-{secrets.token_hex(3)}"
         replay = Replay(file, params, folder)
+        params["select"] = ()  # The replay sends rows that have been selected.
         params["from"] = None  # Its topics are empty, so every position is their start.
         with Supervisor(_prepare_services(params | {"until_idle": False})) as supervisor:
             accuracy = replay.run(supervisor.tend)
@@ -193,8 +211,9 @@ def _prepare_services(params: Params) -> list[list[str]]:
     given_settings(params), given_roles(params)
     stream = stream_from(params)
     with closing(stream.connect()) as log:
-        for role in "examples", "events", "predictions":
-            stream.ensure_topic(log, role)
+        for role in INPUTS if params.get("await_labels") else SERVICES.values():
+            stream.topic_to_read(log, role)
+        stream.ensure_topic(log, "predictions")
         # Now, and not when each child is ready, so that what is sent meanwhile is read.
         for service in [*SERVICES, "router"] if params.get("await_labels") else SERVICES:
             settle_start(log, stream, service)
@@ -218,7 +237,7 @@ def _run_worker(make_service: "MakeService", params: Params, done: str, mode: st
     from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.loop import Worker
 
-    worker = Worker(stream_from(params), make_service, params["until_idle"])
+    worker = Worker(stream_to_read(params), make_service, params["until_idle"])
     _run(worker, params, done, prepare=partial(warm_up, mode))
 
 

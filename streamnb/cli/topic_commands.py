@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from streamnb.cli import options
+from streamnb.cli.intake_options import intake_options, stream_to_read
 from streamnb.cli.join_options import state_option
 from streamnb.cli.options import stream_from
 from streamnb.cli.terminal import amount, table
@@ -40,12 +41,16 @@ def send(role: str, file: str, **params: Any) -> None:
 @click.command()
 @click.argument("role", type=click.Choice(TOPICS))
 @options.consuming_options
+@intake_options
 @options.stream_options
-def tail(role: str, until_idle: bool, **params: Any) -> None:
+@click.pass_context
+def tail(ctx: click.Context, /, role: str, until_idle: bool, **params: Any) -> None:
     """Print a topic from its start or from --from, one JSON object a line."""
-    from streamnb.pipeline.tail import as_line, follow
+    from streamnb.pipeline.tail import as_lines, follow
 
-    stream = stream_from(params)
+    # An expression that is set up for the services is about their inputs.
+    is_typed = ctx.get_parameter_source("select") is click.core.ParameterSource.COMMANDLINE
+    stream = stream_to_read(params, [role] if is_typed else INPUTS)
     topic = stream.topic(role)
     with closing(stream.connect()) as log, suppress(KeyboardInterrupt):
         start = stream.start
@@ -56,9 +61,8 @@ def tail(role: str, until_idle: bool, **params: Any) -> None:
             if until_idle:
                 return
             time.sleep(0.5)
-        for batch in follow(log, topic, until_idle, start):
-            lines = (as_line(role, batch.partition, record) + b"\n" for record in batch.records)
-            sys.stdout.buffer.writelines(lines)
+        for lines in as_lines(stream, role, follow(log, topic, until_idle, start)):
+            sys.stdout.buffer.writelines(line + b"\n" for line in lines)
             sys.stdout.buffer.flush()
 
 

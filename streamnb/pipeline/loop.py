@@ -37,6 +37,7 @@ class Worker:
         self.last_beat = time.monotonic()  # When the loop last showed that it is not stuck.
         self.is_serving = False
         self.has_caught_up = False
+        self.may_give_up = until_idle
         self._stream, self._make_service, self._until_idle = stream, make_service, until_idle
         self._is_stopping = False
         self._backlog: dict[Partition, Span] | None = None
@@ -60,7 +61,7 @@ class Worker:
             except (Interrupted, OffsetGone) as error:
                 self.is_serving = False
                 failing_for = time.monotonic() - self._last_success
-                gives_up = self._until_idle and failing_for > _UNTIL_IDLE_PATIENCE_SECONDS
+                gives_up = self.may_give_up and failing_for > _UNTIL_IDLE_PATIENCE_SECONDS
                 if self._backlog is None or gives_up:
                     raise
                 logger.warning("%s Restoring from the log.", error)

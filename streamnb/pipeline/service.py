@@ -8,8 +8,10 @@ from typing import ClassVar
 from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Log, Message, Partition, Topic
 from streamnb.pipeline.dead_letters import DeadLetters
+from streamnb.pipeline.entries import piece_of
 from streamnb.pipeline.follower import Follower
 from streamnb.pipeline.intake import Intake
+from streamnb.pipeline.peek import latest_records
 from streamnb.pipeline.stream import INPUT_OF, Stream
 
 
@@ -44,10 +46,14 @@ class Service(ABC):
     def __init__(self, stream: Stream, log: Log, while_waiting: Callable[[], None]) -> None:
         self.stream, self.log = stream, log
         self.group, self.input = stream.group(self.name), stream.topic(INPUT_OF[self.name])
-        self.input_topic = stream.ensure_topic(log, INPUT_OF[self.name])
+        self.input_topic = stream.topic_to_read(log, INPUT_OF[self.name])
         self.model_topic = stream.ensure_topic(log, "model")
         self._check_retention(self.model_topic)
-        self.intake = Intake()
+        if stream.is_given("model"):
+            # A learner would add partitions to it before it found out.
+            for record in latest_records(log, stream.topic("model")):
+                piece_of(record, f"Topic {stream.topic('model')}")
+        self.intake = Intake(stream, INPUT_OF[self.name], while_waiting)
         self.dead_letters = DeadLetters(
             self.name,
             stream.topic("dead-letters"),

@@ -1,5 +1,6 @@
 """Where one model's topics and groups are."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -7,7 +8,11 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from streamnb.errors import SettingsError
 from streamnb.log import Access, Log, Topic, connect
+from streamnb.records.registry.address import RegistryAddress
+
+logger = logging.getLogger(__name__)
 
 INPUTS = ("examples", "events", "labels")
 OUTPUTS = ("predictions", "pending", "dead-letters", "metrics")
@@ -33,6 +38,8 @@ class Stream(Struct, frozen=True):
     existing_topics: Mapping[str, str] = {}
     access: Access = Access()
     start: Start = "earliest"  # For a service that has never run.
+    selections: Mapping[str, str] = {}  # The expression of --select, by the topic's role.
+    registry: RegistryAddress | None = None
 
     def connect(self) -> Log:
         return connect(self.broker, self.client, self.access)
@@ -40,11 +47,26 @@ class Stream(Struct, frozen=True):
     def topic(self, role: str) -> str:
         return self.existing_topics.get(role, f"{self.name}.{role}")
 
+    def is_given(self, role: str) -> bool:
+        """Whether the user named the topic, which may then be another team's."""
+        return self.topic(role) != f"{self.name}.{role}"
+
     def group(self, service: str) -> str:
         return f"{self.name}.{service}"
 
     def state_folder(self, state_dir: Path) -> Path:
         return state_dir / quote(self.group("joiner"), safe="")
+
+    def topic_to_read(self, log: Log, role: str) -> Topic:
+        """An input that the user named is never created: a misspelt one would stay empty."""
+        if role not in INPUTS or not self.is_given(role):
+            return self.ensure_topic(log, role)
+        if (topic := log.describe(self.topic(role))) is None:
+            raise SettingsError(
+                f"There is no topic {self.topic(role)} on this broker. Check --{role}-topic and "
+                "--broker, or create the topic first."
+            )
+        return topic
 
     def ensure_topic(self, log: Log, role: str, partitions: int | None = None) -> Topic:
         name = self.topic(role)
@@ -52,4 +74,6 @@ class Stream(Struct, frozen=True):
             # The model topic follows the examples topic, which may already have fewer partitions.
             partitions = 1 if role == "model" else partitions or self.partitions
             log.create_topic(name, partitions, keep_forever=role in KEPT_FOREVER)
+            if self.is_given(role):
+                logger.warning("There was no topic %s, so it has been created.", name)
         return topic

@@ -2,16 +2,19 @@
 
 import base64
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
 import msgspec
 
+from streamnb.errors import InputError
 from streamnb.log import Batch, Log, OffsetGone, Partition, Record
 from streamnb.pipeline.dead_letters import PREFIX
 from streamnb.pipeline.start import offsets_for
-from streamnb.pipeline.stream import Start
+from streamnb.pipeline.stream import INPUTS, Start, Stream
+from streamnb.records.registry.framing import VALUE_HEADER
+from streamnb.records.sieve import attempt_each
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +41,44 @@ def follow(log: Log, topic: str, until_idle: bool, start: Start = "earliest") ->
                     return
             except OffsetGone:
                 continue
+
+
+def as_lines(stream: Stream, role: str, batches: Iterable[Batch]) -> Iterator[list[bytes]]:
+    """With --select or a registry, an input is shown as the rows that a service would get."""
+    if role not in stream.selections and not (stream.registry and role in INPUTS):
+        yield from ([as_line(role, b.partition, r) for r in b.records] for b in batches)
+        return
+    from streamnb.pipeline.intake import Intake
+
+    intake, skipped = Intake(stream, role), 0
+    for batch in batches:
+        if role not in INPUTS:
+            batch.records = [_as_shown(role, batch.partition, r) for r in batch.records]
+        rows, sieve = intake.rows_of(batch, None)
+        lines, reasons = attempt_each(_encoded, rows)
+        sieve.refuse(reasons)
+        by_place = dict(zip(sieve.places, lines, strict=True))
+        for place, reason in sieve.refusals.items():
+            record = batch.records[place]
+            facts = {"partition": batch.partition.number, "offset": record.offset, "reason": reason}
+            by_place[place] = msgspec.json.encode(facts | _shown("value", record.value))
+        skipped += len(batch.records) - len(by_place)
+        yield [by_place[place] for place in sorted(by_place)]
+    if skipped:
+        logger.info(f"Skipped {skipped:,} record(s).")
+
+
+def _as_shown(role: str, partition: Partition, record: Record) -> Record:
+    """A dead letter has its original's headers, some of which would be untrue of its line."""
+    headers = [h for h in record.headers if not h[0].startswith((PREFIX, VALUE_HEADER))]
+    return msgspec.structs.replace(record, value=as_line(role, partition, record), headers=headers)
+
+
+def _encoded(row: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(row)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the row cannot be written as JSON ({error})") from None
 
 
 def as_line(role: str, partition: Partition, record: Record) -> bytes:

@@ -1,5 +1,6 @@
 """The values of records to rows."""
 
+import base64
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -8,40 +9,54 @@ import msgspec
 
 from streamnb.errors import InputError
 from streamnb.model.limits import MAX_DEPTH, MAX_ROW_BYTES
-from streamnb.records.sieve import attempt_each
 
 Row = dict[str, Any]
 
 _decode = msgspec.json.Decoder(dict).decode
 
 
-def decode_row(value: bytes) -> Row:
+def decode_value(value: bytes) -> Any:
     if len(value) > MAX_ROW_BYTES:
         raise InputError(
             f"the record has {len(value):,} bytes, over the limit of {MAX_ROW_BYTES:,}"
         )
     try:
         try:
-            row = msgspec.json.decode(value)
+            return msgspec.json.decode(value)
         except msgspec.DecodeError:
             if b"NaN" not in value:
                 raise
             # Not JSON, but it is how Python's own library writes a missing number.
-            row = json.loads(value.decode())
+            return json.loads(value.decode())
     except RecursionError:
         raise InputError(f"the row is nested deeper than the limit of {MAX_DEPTH} levels") from None
     except ValueError as error:
         raise InputError(f"the value is not JSON ({error})") from None
-    if not isinstance(row, dict):
-        raise InputError(f"the value is a JSON {type(row).__name__}, not an object")
-    return row
 
 
-def decode_rows(values: Sequence[bytes]) -> tuple[list[Row], dict[int, str]]:
-    """The rows of the values that hold one, and the reason for each of the others by place."""
+def as_row(value: Any) -> Row:
+    if not isinstance(value, dict):
+        raise InputError(f"the value is a JSON {type(value).__name__}, not an object")
+    return value
+
+
+def as_text(data: bytes) -> str:
+    """A key or a header: its text, or base64 if it is not UTF-8."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return base64.b64encode(data).decode()
+
+
+def decode_row(value: bytes) -> Row:
+    return as_row(decode_value(value))
+
+
+def decode_all(values: Sequence[bytes]) -> list[Row] | None:
+    """The quick way, for when every value is a plain JSON object. None if one is not."""
     try:
         if max(map(len, values), default=0) <= MAX_ROW_BYTES:
-            return list(map(_decode, values)), {}
+            return list(map(_decode, values))
     except (ValueError, RecursionError):
         pass
-    return attempt_each(decode_row, values)
+    return None

@@ -10,10 +10,10 @@ import numpy as np
 from streamnb.model import container
 from streamnb.model.settings import Roles, Settings
 from streamnb.model.state import ModelState
-from streamnb.records.decoding import decode_rows
+from streamnb.records.decoding import decode_row
 from streamnb.records.examples import take_examples
 from streamnb.records.predictions import Answering, ModelStamp, predictions, score
-from streamnb.records.sieve import Sieve
+from streamnb.records.sieve import Sieve, attempt_each
 from tests.fuzz.harness import fuzz
 from tests.model.examples import FEATURES, mixed_examples
 
@@ -29,7 +29,7 @@ ROLES = Roles(weight="weight", time="at")
 
 
 def rows_in(values):
-    sieve, (rows, reasons) = Sieve(len(values)), decode_rows(values)
+    sieve, (rows, reasons) = Sieve(len(values)), attempt_each(decode_row, values)
     sieve.refuse(reasons)
     return rows, sieve
 

@@ -15,6 +15,7 @@ class JoinWorker(Worker):
         super().__init__(stream, partial(Joiner, options), until_idle)
         # It needs no end of its own: the joiner is not idle before the labels have come through.
         self._router = Worker(stream, partial(Router, options))
+        self._router.may_give_up = until_idle
 
     def run(self) -> None:
         with ThreadPoolExecutor(1, "router") as pool:

@@ -1,0 +1,1 @@
+"""Values behind a Schema Registry. Only `address` and `framing` load without the extra."""

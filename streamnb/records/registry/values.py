@@ -1,0 +1,110 @@
+"""Framed values to what they would be as JSON, through Confluent's deserializers."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from confluent_kafka.schema_registry import Schema
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.schema_registry.json_schema import JSONDeserializer
+
+from streamnb.errors import InputError, SettingsError, StreamnbError
+from streamnb.model.limits import MAX_ROW_BYTES
+from streamnb.records.decoding import decode_value
+from streamnb.records.registry.address import RegistryAddress
+from streamnb.records.registry.client import Client
+from streamnb.records.registry.descriptors import load_file
+from streamnb.records.registry.framing import Framed
+from streamnb.records.registry.protobuf import ProtobufReader
+
+Reader = Callable[[bytes], Any]
+
+_SECONDS_TO_BELIEVE_A_MISS = 1.0
+
+# Gives times as ISO 8601, decimals as numbers, and bytes as base64.
+_as_json = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Registry:
+    def __init__(self, address: RegistryAddress) -> None:
+        try:
+            # A client keeps one form of each schema, and Protobuf's are asked for in a second.
+            self._client, self._compiled = Client(address), Client(address)
+        except (ValueError, TypeError, OSError) as error:
+            raise SettingsError(
+                f"Cannot use the settings of the Schema Registry: {address.masked(str(error))}."
+            ) from None
+        self._readers: dict[bytes, Reader] = {}
+        self._last_miss = b"", 0.0, ""
+
+    def knows(self, value: Framed) -> bool:
+        return value.prefix in self._readers
+
+    def decode(self, value: Framed) -> Any:
+        """Each schema is fetched once. Until then this may raise `RegistryDown`."""
+        if not self.knows(value):
+            self._readers[value.prefix] = self._fetch(value)
+        return self._readers[value.prefix](value.data)
+
+    def _fetch(self, value: Framed) -> Reader:
+        # A whole topic may name a schema that is missing, and would ask for it with each record.
+        prefix, until, reason = self._last_miss
+        if prefix != value.prefix or time.monotonic() > until:
+            try:
+                return self._new_reader(value.schema_id)
+            except InputError as error:
+                reason = f"schema {value.schema_id} cannot be used: {error}"
+                self._last_miss = (
+                    value.prefix,
+                    time.monotonic() + _SECONDS_TO_BELIEVE_A_MISS,
+                    reason,
+                )
+        raise InputError(reason)
+
+    def _new_reader(self, schema_id: int | str) -> Reader:
+        schema = _schema(self._client, schema_id)
+        read: Reader
+        if schema.schema_type == "AVRO":
+            read = functools.partial(_avro_as_json, AvroDeserializer(self._client))
+        elif schema.schema_type == "JSON":
+            # The producer has validated it, and the model checks what it needs.
+            settings = {"validate": False, "subject.name.strategy": lambda *_: None}
+            read = JSONDeserializer(None, None, self._client, settings, json_decode=decode_value)
+        elif schema.schema_type == "PROTOBUF":
+            schema = _schema(self._compiled, schema_id, fmt="serialized")
+            read = ProtobufReader(load_file(schema, self._compiled))
+        else:
+            raise InputError(f"it is {schema.schema_type}, not Avro, Protobuf or JSON Schema")
+        return functools.partial(_read, read, f"{schema.schema_type} schema {schema_id}")
+
+
+@functools.cache
+def open_registry(address: RegistryAddress) -> Registry:
+    """One for the process, so that its schemas outlast a connection to the broker."""
+    return Registry(address)
+
+
+def _schema(client: Client, schema_id: int | str, fmt: str | None = None) -> Schema:
+    fetch = client.get_schema if isinstance(schema_id, int) else client.get_schema_by_guid
+    schema: Schema = fetch(schema_id, fmt=fmt)
+    return schema
+
+
+def _avro_as_json(deserialize: Reader, data: bytes) -> Any:
+    return decode_value(_as_json(deserialize(data)))
+
+
+def _read(read: Reader, schema: str, data: bytes) -> Any:
+    if len(data) > MAX_ROW_BYTES:
+        raise InputError(f"the record has {len(data):,} bytes, over the limit of {MAX_ROW_BYTES:,}")
+    try:
+        return read(data)
+    except InputError as error:
+        why = str(error)
+    except StreamnbError:
+        raise  # The registry failed while a schema that this one refers to was fetched.
+    except Exception as error:  # Damaged bytes fail in many ways.
+        why = f"{type(error).__name__}: {error}".removesuffix(": ")
+    raise InputError(f"it cannot be read with {schema} ({why})")

@@ -1,0 +1,121 @@
+"""A real Schema Registry on loopback: Apicurio, fetched by Maven, through Confluent's API."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from tests.support.broker import START_SECONDS, TETHER, BrokerUnavailable, free_ports
+from tests.support.waiting import wait_for
+
+VERSION = "2.3.1.Final"
+API = "/apis/ccompat/v6"
+
+_open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+
+
+@contextmanager
+def start_registry():
+    """Yields its address."""
+    if not (shutil.which("java") and shutil.which("mvn")):
+        raise BrokerUnavailable("The Schema Registry needs Java 17 and Maven.")
+    (port,) = free_ports(1)
+    url = f"http://127.0.0.1:{port}{API}"
+    java = [
+        *("java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
+        *("-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}", "-jar", _jar()),
+    ]
+    with (
+        tempfile.TemporaryDirectory(prefix="streamnb-registry-") as folder,
+        Path(folder, "output.txt").open("w+") as output,
+        subprocess.Popen(
+            [sys.executable, TETHER, *java],
+            cwd=folder,
+            stdin=subprocess.PIPE,  # When it closes, the tether kills the registry.
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process,
+    ):
+        wait_for(lambda: process.poll() is not None or _answers(url), START_SECONDS, 0.1)
+        assert process.poll() is None, Path(output.name).read_text()[-4000:]
+        yield url
+
+
+class Gateway(ThreadingHTTPServer):
+    """Stands before the registry, as a load balancer would, and can fail or want a login."""
+
+    def __init__(self, registry):
+        super().__init__(("127.0.0.1", 0), _Forward)
+        self.registry, self.url = registry, f"http://127.0.0.1:{self.server_port}"
+        self.failure = None  # An HTTP status, or "hang up".
+        self.authorization = None
+        self.aliases = {}  # Paths to ask the registry for in place of others.
+        self.requests = []
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Forward(BaseHTTPRequestHandler):
+    def do_GET(self):
+        gateway, given = self.server, self.headers["Authorization"]
+        failure, path = gateway.failure, self.path.partition("?")[0]
+        gateway.requests.append(path)
+        if failure == "hang up":
+            return
+        if failure or given != gateway.authorization:
+            status, body = failure or 401, f"<html>Not for {given}</html>".encode()
+        else:
+            status, body = _get(gateway.registry + gateway.aliases.get(path, self.path))
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def _get(url):
+    try:
+        with _open(url, timeout=60) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, error.read()
+
+
+def _answers(url):
+    try:
+        return _get(f"{url}/subjects")[0] == 200
+    except OSError:
+        return False
+
+
+def _jar():
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
+    home = cache / f"apicurio-{VERSION}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "apicurio.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not home.exists():
+            with tempfile.TemporaryDirectory(dir=cache) as folder:
+                artifact = f"-Dartifact=io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
+                fetch = ["mvn", "-q", "-B", "dependency:copy", artifact, "-DoutputDirectory=."]
+                done = subprocess.run(fetch, cwd=folder, capture_output=True, text=True)
+                if done.returncode:
+                    raise BrokerUnavailable(f"Maven could not fetch it:\n{done.stdout[-2000:]}")
+                shutil.unpack_archive(next(Path(folder).glob("*.tar.gz")), Path(folder, "app"))
+                Path(folder, "app").rename(home)
+    return next(home.glob("*-runner.jar"))
