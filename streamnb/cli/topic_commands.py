@@ -1,4 +1,4 @@
-"""send, tail, status, export and reset: the commands that read or write topics once."""
+"""send, tail, status, check, export and reset: the commands that read or write topics once."""
 
 import logging
 import signal
@@ -15,8 +15,10 @@ from streamnb.cli import options
 from streamnb.cli.intake_options import intake_options, stream_to_read
 from streamnb.cli.join_options import state_option
 from streamnb.cli.options import stream_from
-from streamnb.cli.terminal import amount, table
-from streamnb.pipeline.stream import INPUTS, TOPICS
+from streamnb.cli.terminal import amount, printable, table
+from streamnb.errors import StreamnbError
+from streamnb.log import is_absent
+from streamnb.pipeline.stream import INPUTS, SERVICES, TOPICS, Stream
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +73,14 @@ def tail(ctx: click.Context, /, role: str, until_idle: bool, **params: Any) -> N
 @options.stream_options
 def status(as_json: bool, **params: Any) -> None:
     """Show the live model, and how far behind the services are."""
-    from streamnb.pipeline.status import read_status
+    from streamnb.pipeline.status import Status, read_status
 
     stream = stream_from(params)
+    if is_absent(stream.broker):
+        click.echo(_no_log(stream), err=as_json)
+        if as_json:
+            click.echo(msgspec.json.encode(Status(stream.name, dict.fromkeys(SERVICES, 0))))
+        return
     with closing(stream.connect()) as log:
         now = read_status(log, stream)
     if as_json:
@@ -90,6 +97,31 @@ def status(as_json: bool, **params: Any) -> None:
 
 
 @click.command()
+@options.stream_options
+def check(**params: Any) -> None:
+    """List the topics, settings and rights that are needed, and which are missing.
+
+    It changes nothing. It fails only if the services could not run: "limited" marks what stops
+    something else, such as reset.
+    """
+    from streamnb.pipeline import check as checking
+
+    stream = stream_from(params)
+    if is_absent(stream.broker):
+        click.echo(f"{_no_log(stream)} The first service or send creates it.")
+        return
+    # Connecting would store a retention that the embedded log's address gives.
+    if stream.broker.startswith("sqlite:"):
+        stream = msgspec.structs.replace(stream, broker=stream.broker.partition("?")[0])
+    with closing(stream.connect()) as log:
+        findings = checking.check(log, stream)
+    for heading, found in findings.items():
+        click.echo("\n".join([heading, *(f"  {v:<8} {printable(text)}" for v, text in found)]))
+    if any(verdict == "missing" for found in findings.values() for verdict, _ in found):
+        raise StreamnbError(f'{stream.name} cannot run until what is "missing" has been put right.')
+
+
+@click.command()
 @click.argument("model_file", metavar="MODEL")
 @options.stream_options
 def export(model_file: str, **params: Any) -> None:
@@ -97,6 +129,8 @@ def export(model_file: str, **params: Any) -> None:
     from streamnb.pipeline import export as exporting
 
     stream = stream_from(params)
+    if is_absent(stream.broker):
+        raise StreamnbError(f"{stream.name} has no model yet. {_no_log(stream)} Check --broker.")
     with closing(stream.connect()) as log:
         header = exporting.export(log, stream, model_file)
     logger.info(
@@ -113,6 +147,9 @@ def reset(yes: bool, **params: Any) -> None:
     from streamnb.pipeline import reset as resetting
 
     stream = stream_from(params)
+    if is_absent(stream.broker):
+        logger.info("%s Nothing was deleted.", _no_log(stream))
+        return
     topics = ", ".join(resetting.topics_to_delete(stream))
     with closing(stream.connect()) as log:
         resetting.refuse_while_running(log, stream)
@@ -124,4 +161,8 @@ def reset(yes: bool, **params: Any) -> None:
     logger.info("Deleted %s and the offsets of %s.", topics, stream.name)
 
 
-COMMANDS = [send, tail, status, export, reset]
+def _no_log(stream: Stream) -> str:
+    return f"There is no log at {printable(stream.broker)}."
+
+
+COMMANDS = [send, tail, status, check, export, reset]

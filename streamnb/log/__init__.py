@@ -8,6 +8,7 @@ from streamnb.log.address import SqliteAddress, parse_address
 from streamnb.log.interface import (
     Assignment,
     Batch,
+    BrokerSetting,
     Headers,
     Interrupted,
     Log,
@@ -18,7 +19,9 @@ from streamnb.log.interface import (
     Partition,
     Reader,
     Record,
+    Resource,
     Span,
+    Survey,
     Topic,
     oversized,
 )
@@ -28,6 +31,7 @@ __all__ = [
     "Access",
     "Assignment",
     "Batch",
+    "BrokerSetting",
     "Headers",
     "Interrupted",
     "Log",
@@ -38,9 +42,12 @@ __all__ = [
     "Partition",
     "Reader",
     "Record",
+    "Resource",
     "Span",
+    "Survey",
     "Topic",
     "connect",
+    "is_absent",
     "oversized",
 ]
 
@@ -79,6 +86,16 @@ def connect(address: str, client: str | None = None, access: Access | None = Non
 
     check_settings(parsed.access)
     return KafkaLog(parsed)
+
+
+def is_absent(address: str) -> bool:
+    """Whether this is an embedded log that connecting would have to create."""
+    parsed = parse_address(address)
+    return (
+        isinstance(parsed, SqliteAddress)
+        and parsed.path.parent.is_dir()
+        and not parsed.path.exists()
+    )
 
 
 def _has_confluent() -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -102,6 +102,27 @@ class Assignment(Struct):
     committed: dict[Partition, int | None]
 
 
+class Resource(NamedTuple):
+    kind: Literal["Topic", "Group", "TransactionalId"]
+    name: str
+
+
+class BrokerSetting(NamedTuple):
+    name: str
+    bound: int
+    is_most: bool  # Otherwise the bound is the least that will do.
+    value: int | None = None  # None if this user may not see it.
+
+
+class Survey(Struct):
+    rights: dict[Resource, set[str]] = {}  # As Kafka spells them. Empty where there are no users.
+    not_creatable: dict[str, str] = {}  # Topics that are refused whatever the rights, and why.
+    settings: list[BrokerSetting] = []
+
+    def allows(self, resource: Resource, operation: str) -> bool:
+        return not self.rights or operation in self.rights[resource]
+
+
 class Reader(Protocol):
     def poll(self, timeout: float) -> list[Batch]:
         """Return what has arrived, bounded in bytes, waiting up to `timeout` seconds for any.
@@ -171,6 +192,12 @@ class Log(Protocol):
 
     def delete_group(self, group: str) -> None:
         """Forget the group's offsets, if it has any. Refused while it has members."""
+
+    def survey(self, resources: list[Resource], new_topics: Mapping[str, bool]) -> Survey:
+        """What this user may do. It changes nothing, and disturbs no worker.
+
+        `new_topics`, each with its `keep_forever`, are those of `resources` to try creating.
+        """
 
     def close(self) -> None:
         """Also closes the readers and members that are still open. Never raises."""

@@ -3,7 +3,7 @@
 from streamnb.log.interface import Interrupted
 
 # The remedies for what trying again cannot mend.
-NO_RIGHT = "Ask for that right on the broker."
+NO_RIGHT = "Ask for that right on the broker: streamnb check lists those that are missing."
 BAD_CREDENTIALS = "Check the credentials."
 TOO_LARGE = "Raise the topic's max.message.bytes."
 BAD_RECORD = "If the topic is compacted, its records need keys."

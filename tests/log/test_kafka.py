@@ -16,7 +16,16 @@ from kafka.admin import (
     ResourceType,
 )
 
-from streamnb.log import CLIENTS, Interrupted, LogError, Message, Partition, connect, kafka_rules
+from streamnb.log import (
+    CLIENTS,
+    Access,
+    Interrupted,
+    LogError,
+    Message,
+    Partition,
+    connect,
+    kafka_rules,
+)
 from streamnb.log.rules import POLL_BYTES
 from tests.log.helpers import (
     keep_polling,
@@ -229,15 +238,20 @@ def test_what_a_compacted_topic_refuses_is_not_worth_retrying(log, make_topic):
         assert not isinstance(caught.value, Interrupted)
 
 
-@pytest.mark.parametrize("client", ["confluent"])
-def test_a_header_name_that_is_not_text_costs_only_the_headers(log, open_log, address, topic):
+@pytest.mark.parametrize("codec", ["none", "gzip"])
+def test_a_header_name_that_is_not_text_costs_only_the_headers(log, address, topic, codec):
     class NotUtf8(str):
         def encode(self, *_):
             return b"\xff"
 
-    messages = [Message(topic, b"v", None, [(name, b"1")]) for name in ("a", NotUtf8("b"), "c")]
-    open_log(address, "kafka-python").append(messages)
-    assert [each.headers for each in read_all(log, topic)] == [[("a", b"1")], [], [("c", b"1")]]
+    names = "a", NotUtf8("b"), NotUtf8("c"), "d", NotUtf8("e")
+    messages = [Message(topic, b"v" * 99, b"k", [("ok", None), (name, b"1")]) for name in names]
+    access = Access(client_setting=(f"compression.type={codec}",))
+    with closing(connect(address, "kafka-python", access)) as writer:
+        writer.append(messages)
+    records = read_all(log, topic)
+    assert [(r.offset, r.key, r.value) for r in records] == [(n, b"k", b"v" * 99) for n in range(5)]
+    assert [len(record.headers) for record in records] == [2, 0, 0, 2, 0]
 
 
 @pytest.fixture

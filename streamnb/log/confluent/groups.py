@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from streamnb.log.address import KafkaAddress
 
 if TYPE_CHECKING:
-    from streamnb.log.kafka_python.admin import Admin
+    from streamnb.log.kafka_python.survey import Surveyor
 
 
-def group_admin(address: KafkaAddress) -> "closing[Admin]":
-    from streamnb.log.kafka_python.admin import Admin  # Slow to import, and seldom needed.
+def group_admin(address: KafkaAddress) -> "closing[Surveyor]":
+    from streamnb.log.kafka_python.survey import Surveyor  # Slow to import, and seldom needed.
 
-    return closing(Admin(address))
+    return closing(Surveyor(address))

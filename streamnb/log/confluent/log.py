@@ -9,7 +9,7 @@ from streamnb.log.confluent.groups import group_admin
 from streamnb.log.confluent.member import ConfluentMember
 from streamnb.log.confluent.producer import Producer
 from streamnb.log.confluent.reader import ConfluentReader
-from streamnb.log.interface import Partition
+from streamnb.log.interface import Partition, Resource, Survey
 from streamnb.log.kafka_log import ReadingAndWriting
 
 
@@ -31,6 +31,10 @@ class ConfluentLog(ReadingAndWriting, Admin):
     def delete_group(self, group: str) -> None:
         with group_admin(self._address) as admin:
             admin.delete_group(group)
+
+    def survey(self, resources: list[Resource], new_topics: Mapping[str, bool]) -> Survey:
+        with group_admin(self._address) as admin:  # librdkafka cannot send what this takes.
+            return admin.survey(resources, new_topics)
 
     def close(self) -> None:
         self._close_clients()

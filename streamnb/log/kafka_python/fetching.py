@@ -15,6 +15,7 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from streamnb.log import kafka_rules
 from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Batch, Partition, Record
+from streamnb.log.kafka_python.header_names import PartitionRecords
 from streamnb.log.kafka_python.network import disconnect, milliseconds, open_client
 from streamnb.log.rules import POLL_BYTES, POLL_RECORDS, offset_gone
 from streamnb.log.watchdog import Silence
@@ -40,6 +41,7 @@ class Fetching:
             **config,
         )
         self._fetcher = self.consumer._fetcher
+        self._fetcher.PartitionRecords = PartitionRecords
         self._cluster = self.consumer._cluster
         self._positions: dict[Partition, int] = {}
         self._topic_ids: dict[str, object] = {}

@@ -5,14 +5,14 @@ from contextlib import AbstractContextManager
 
 from streamnb.log.interface import Partition
 from streamnb.log.kafka_log import ReadingAndWriting
-from streamnb.log.kafka_python.admin import Admin
 from streamnb.log.kafka_python.errors import translated
 from streamnb.log.kafka_python.member import KafkaMember
 from streamnb.log.kafka_python.producer import Producer
 from streamnb.log.kafka_python.reader import KafkaReader
+from streamnb.log.kafka_python.survey import Surveyor
 
 
-class KafkaLog(ReadingAndWriting, Admin):
+class KafkaLog(ReadingAndWriting, Surveyor):
     """The admin calls, and with them reading and writing."""
 
     def delete_topic(self, name: str) -> None:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 
 from streamnb.log.address import SqliteAddress
-from streamnb.log.interface import Member, Message, Partition, Reader, Span, Topic
+from streamnb.log.interface import Member, Message, Partition, Reader, Resource, Span, Survey, Topic
 from streamnb.log.rules import check_new_topic, group_in_use, no_such_topic, offset_gone
 from streamnb.log.sqlite import group_lock, topics
 from streamnb.log.sqlite.database import Database
@@ -114,6 +114,9 @@ class SqliteLog:
         with self._database.writing() as sql:
             sql.execute("DELETE FROM offsets WHERE group_name = ?", (group,))
             sql.execute("DELETE FROM owners WHERE group_name = ?", (group,))
+
+    def survey(self, resources: list[Resource], new_topics: Mapping[str, bool]) -> Survey:
+        return Survey()  # Whoever can open the file may do anything.
 
     def close(self) -> None:
         for member in self._members:
