@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from streamnb.cli import config, file_commands, service_commands, topic_commands
+from streamnb.cli.logs import logs_are_json, start_logging
 from streamnb.cli.supervisor import EXIT_REFUSED, EXIT_TEMPORARY, is_option_variable, is_supervised
 from streamnb.errors import StreamnbError
 from streamnb.log import Interrupted
@@ -42,11 +43,7 @@ def app(ctx: click.Context) -> None:
 
 
 def main(arguments: Sequence[str] | None = None, preprocess: object = None) -> NoReturn:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
-    logger = logging.getLogger("streamnb")
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
+    start_logging()
     try:
         app.main(arguments, prog_name="streamnb", obj=preprocess)
     except StreamnbError as error:
@@ -60,5 +57,8 @@ def main(arguments: Sequence[str] | None = None, preprocess: object = None) -> N
 def _fail(message: str, status: int) -> NoReturn:
     from streamnb.cli.terminal import printable
 
-    click.echo(f"Error: {printable(message)}", err=True)
+    if logs_are_json():
+        logging.getLogger(__name__).error(message)
+    else:
+        click.echo(f"Error: {printable(message)}", err=True)
     sys.exit(status)

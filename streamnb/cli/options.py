@@ -96,7 +96,7 @@ from_option = option(
 )
 consuming_options = row(option("--until-idle", "Exit once caught up.", is_flag=True), from_option)
 health_option = option(
-    "--health-port", "Serve /healthz on loopback.", type=click.IntRange(1, 65535), metavar="PORT"
+    "--health-port", "Serve /healthz on this port.", type=click.IntRange(1, 65535), metavar="PORT"
 )
 id_option = option("--id", "The field that names a record.  [default: id]", metavar="FIELD")
 label_option = option("--label", "The field to predict.  [default: label]", metavar="FIELD")

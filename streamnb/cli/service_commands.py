@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from streamnb.cli.intake_options import (
     write_examples_option,
 )
 from streamnb.cli.join_options import await_option, join_options, joiner_options_from
+from streamnb.cli.logs import log_format_option
 from streamnb.cli.options import Params, given_roles, given_settings, stream_from
 from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
 from streamnb.errors import SettingsError
@@ -40,6 +41,17 @@ seed_option = options.option(
 pin_option = options.option(
     "--model", "Serve this model file in place of the live model.", metavar="MODEL"
 )
+worker_options = options.row(
+    options.health_option,
+    options.option(
+        "--health-host",
+        "The address of --health-port.",
+        default="127.0.0.1",
+        show_default=True,
+        metavar="ADDRESS",
+    ),
+    log_format_option,
+)
 
 
 @click.command()
@@ -48,7 +60,7 @@ pin_option = options.option(
 @options.model_options
 @seed_option
 @options.stream_options
-@options.health_option
+@worker_options
 @click.pass_obj
 def learn(preprocess: Any, /, **params: Any) -> None:
     """Count labelled examples into the model. Run more copies to scale."""
@@ -76,7 +88,7 @@ def learn(preprocess: Any, /, **params: Any) -> None:
 @options.explain_option
 @pin_option
 @options.stream_options
-@options.health_option
+@worker_options
 @click.pass_obj
 def score(preprocess: Any, /, **params: Any) -> None:
     """Write a prediction for each event, from the latest model. Run more copies to scale."""
@@ -105,7 +117,7 @@ def score(preprocess: Any, /, **params: Any) -> None:
 @options.label_option
 @options.id_option
 @options.stream_options
-@options.health_option
+@worker_options
 @click.pass_obj
 def join(preprocess: Any, /, **params: Any) -> None:
     """Make examples of scored events and their late labels. Run more copies to scale.
@@ -116,7 +128,8 @@ def join(preprocess: Any, /, **params: Any) -> None:
 
     refuse_unasked_writing(params)
     chosen = joiner_options_from(params, preprocess)
-    _run(JoinWorker(stream_to_read(params), chosen, params["until_idle"]), params, "released")
+    worker = JoinWorker(stream_to_read(params), chosen, params["until_idle"])
+    _run(worker, params, "released", loops=worker.loops)
 
 
 @click.command()
@@ -131,6 +144,7 @@ def join(preprocess: Any, /, **params: Any) -> None:
 @options.explain_option
 @pin_option
 @options.stream_options
+@log_format_option
 def up(**params: Any) -> None:
     """Run a learner and a scorer on this machine, and restart either if it dies.
 
@@ -242,7 +256,11 @@ def _run_worker(make_service: "MakeService", params: Params, done: str, mode: st
 
 
 def _run(
-    worker: "Worker", params: Params, done: str, prepare: Callable[[], None] = lambda: None
+    worker: "Worker",
+    params: Params,
+    done: str,
+    prepare: Callable[[], None] = lambda: None,
+    loops: Sequence["Worker"] = (),
 ) -> None:
     from streamnb.pipeline.health import serve_health
 
@@ -250,7 +268,7 @@ def _run(
     if is_supervised():
         stop_with_parent(worker.stop)
     if params["health_port"]:
-        serve_health(worker, params["health_port"])
+        serve_health(loops or [worker], params["health_host"], params["health_port"])
     # A wrong address should not have to wait for the compiler.
     stream_from(params).connect().close()
     prepare()

@@ -7,29 +7,66 @@ from streamnb.model.served import tune_on_served
 from streamnb.model.state import Examples, ModelState
 from streamnb.model.stored import Stored
 from streamnb.pipeline.joined import Lessons
+from streamnb.pipeline.metrics.judging import judge_probabilities
+from streamnb.pipeline.metrics.reports import Judgement
+
+_MOST_PROBABILITIES = 4_000_000  # To hold at once: rows times classes.
 
 
-def learn_into_delta(model: ModelState, lessons: Lessons, **header: object) -> Stored:
-    """Teach the whole model, which is tested and tuned on the way, and return the change."""
-    added, rows = model.blank(), len(lessons.added.weights)
-    added.learn(lessons.added, tune=False)
+def learn_into_delta(
+    model: ModelState, lessons: Lessons, **header: object
+) -> tuple[Stored, Judgement | None]:
+    """Teach the whole model, which is tested and tuned on the way. Return the change and the test.
+
+    A large batch is tested on the sample that tunes the model, so the test costs no more scoring.
+    """
+    examples, served = lessons.added, lessons.served
+    added, rows = model.blank(), len(examples.weights)
+    added.learn(examples, tune=False)
+    is_young, stride = rows > model.examples, model.tuning_stride(rows)
     # Adding a large batch's counts is quicker than counting its rows again. It is then tested on
     # the model as it was before the batch, which only a young model would feel.
-    is_bulk = model.tuning_stride(rows) > 1 and rows <= model.examples
-    is_bulk &= not model.settings.depends_on_order
-    if lessons.served is not None:
-        tune_on_served(model, lessons.added, lessons.served)
-    elif is_bulk:
-        model.tune_on_sample(lessons.added)
-    if not is_bulk:
-        model.learn(lessons.added, tune=lessons.served is None)
+    is_bulk = stride > 1 and not is_young and not model.settings.depends_on_order
+    classes = len(model.classes.labels) + len(examples.labels.distinct)
+    least_stride = 1 + rows * classes // _MOST_PROBABILITIES
+    if served is None and rows and least_stride == 1 and (is_young or stride == 1):
+        judged = judge_probabilities(model.test_then_learn(examples), model.labels, examples.labels)
+    else:
+        sample = _sample(examples, max(stride, least_stride), seed=model.examples)
+        judged = _test(model, sample, tunes=is_bulk and served is None)
+        if served is not None:
+            tune_on_served(model, examples, served)
+        if not is_bulk:
+            model.learn(examples, tune=served is None)
     delta = added.stored(tuning=model.tuning, **header)
     if is_bulk:
         model.add(delta)
     if lessons.removed is not None:
         delta = _less_examples(delta, model, lessons.removed)
         model.add(only_removed(delta))
-    return delta
+    return delta, judged
+
+
+def _sample(examples: Examples, stride: int, seed: int) -> Examples:
+    """One row by chance out of every `stride`. Every nth would miss classes that take turns."""
+    if stride == 1:
+        return examples
+    is_kept = np.zeros(len(examples.weights), np.bool_)
+    starts = np.arange(len(is_kept) // stride) * stride
+    is_kept[starts + np.random.default_rng(seed).integers(stride, size=len(starts))] = True
+    return examples.only(is_kept)
+
+
+def _test(model: ModelState, sample: Examples, tunes: bool) -> Judgement | None:
+    """Score the rows, and count none of them."""
+    if not (rows := len(sample.weights)):
+        return None
+    if tunes and model.settings.is_robust:
+        probabilities = model.test_then_learn(sample._replace(weights=np.zeros(rows)))
+        model.examples -= rows
+    else:
+        probabilities = model.probabilities(sample.features)
+    return judge_probabilities(probabilities, model.labels, sample.labels)
 
 
 def _less_examples(delta: Stored, model: ModelState, examples: Examples) -> Stored:

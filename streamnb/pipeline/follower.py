@@ -37,6 +37,7 @@ class Follower:
     ) -> None:
         self.model: ModelState | None = None
         self.shards: dict[int, Shard] = {}
+        self.learnt_at: float | None = None  # When the newest counts that it has were written.
         # Every learner derives the same id without asking the others.
         self.id = hashlib.sha256(description.id.encode()).hexdigest()[:12]
         self._log, self._topic = log, topic
@@ -136,6 +137,7 @@ class Follower:
             for record in batch.records:
                 if stored := shard.read(record):
                     self.add(shard, stored)
+                    self.learnt_at = max(self.learnt_at or 0.0, record.timestamp_ms / 1000)
             shard.position = batch.end
         return bool(batches)
 

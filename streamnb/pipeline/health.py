@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,18 +13,17 @@ from streamnb.pipeline.loop import Worker
 _STUCK_AFTER_SECONDS = 120.0
 
 
-def serve_health(worker: Worker, port: int) -> ThreadingHTTPServer:
-    """Answer `/healthz` on loopback: 200 while the worker is in its group and its loop turns."""
+def serve_health(loops: Sequence[Worker], host: str, port: int) -> ThreadingHTTPServer:
+    """Answer `/healthz`: 200 while each of a worker's loops is in its group and turns."""
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 5
 
         def do_GET(self) -> None:
-            is_stuck = time.monotonic() - worker.last_beat > _STUCK_AFTER_SECONDS
             status = HTTPStatus.OK
             if self.path != "/healthz":
                 status = HTTPStatus.NOT_FOUND
-            elif is_stuck or not worker.is_serving:
+            elif not all(map(_is_well, loops)):
                 status = HTTPStatus.SERVICE_UNAVAILABLE
             self.send_response(status)
             self.send_header("Content-Length", "0")
@@ -33,8 +33,14 @@ def serve_health(worker: Worker, port: int) -> ThreadingHTTPServer:
             """A probe every few seconds is not news."""
 
     try:
-        server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        server = ThreadingHTTPServer((host, port), Handler)
     except OSError as error:
-        raise SettingsError(f"Cannot listen on --health-port {port}: {error.strerror}.") from None
+        raise SettingsError(
+            f"Cannot listen on --health-port {port} of {host}: {error.strerror}."
+        ) from None
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
+
+
+def _is_well(loop: Worker) -> bool:
+    return loop.is_serving and time.monotonic() - loop.last_beat <= _STUCK_AFTER_SECONDS

@@ -19,6 +19,7 @@ from streamnb.pipeline.changes import learn_into_delta
 from streamnb.pipeline.entries import DELTA, SNAPSHOT, Entry, cut
 from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.joined import blank_superseded, joined_for, joined_headers, take_lessons
+from streamnb.pipeline.metrics.reporter import Reporter
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.shard import START_OVER, Shard
 from streamnb.pipeline.stream import Stream
@@ -48,6 +49,7 @@ class Learner(Service):
         super().__init__(stream, log, while_waiting)
         self._options = options
         self._look_alikes = LookAlikes()
+        self._reporter = Reporter(self)
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         numbers = [partition.number for partition in assignment.committed]
@@ -95,11 +97,14 @@ class Learner(Service):
         # The whole model is tested on the batch, but each shard carries its own tuning.
         if shard.examples:
             model.tuning = shard.tuning
-        delta = learn_into_delta(model, lessons, **self._header(shard, batch.end))
+        delta, judged = learn_into_delta(model, lessons, **self._header(shard, batch.end))
         data = container.encode(delta := self._add_to_shard(shard, delta, model))
         shard.advance(shard.sequence + 1, delta, len(data))
         outcome.messages += self._pieces(shard, Entry(DELTA, shard.sequence, data))
         outcome.messages += self.dead_letters.for_batch(batch, sieve.refusals)
+        outcome.messages += self._reporter.on_batch(
+            batch, outcome.tally, sieve.refusals, judged=judged
+        )
         self._look_alikes.check(model.classes.labels)
         return outcome
 

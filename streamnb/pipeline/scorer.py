@@ -1,9 +1,13 @@
 """The scorer: events in, predictions out, from the latest model."""
 
 import logging
-from collections.abc import Callable, Iterator
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from streamnb.log import Assignment, Batch, Headers, Log, Message, Partition, oversized
@@ -11,8 +15,12 @@ from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
 from streamnb.model.stored import Stored
 from streamnb.pipeline.intake import Preprocess
+from streamnb.pipeline.join.answers import pack_answers
 from streamnb.pipeline.join.awaiting import Awaiting
 from streamnb.pipeline.join.pending import PendingTopic
+from streamnb.pipeline.metrics.judging import sum_up_predictions
+from streamnb.pipeline.metrics.reporter import Reporter
+from streamnb.pipeline.metrics.reports import Serving
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.records.predictions import Answering, ModelStamp, predictions, rows_at_once, score
@@ -22,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 # These describe the event's payload, and would be untrue of a prediction's.
 _PAYLOAD_HEADERS = ("ce_", "content-type", "content_type", "contenttype", "__value_schema_id")
+_SECONDS_BETWEEN_NEWS = 2.0
 
 
 class ScorerOptions(Struct, frozen=True):
@@ -53,11 +62,17 @@ class Scorer(Service):
         )
         self._awaiting = Awaiting(PendingTopic(stream, log)) if options.awaits_labels else None
         self._has_warned = self._has_checked_rule = False
+        self._reporter, self._worker = Reporter(self), f"{socket.gethostname()}:{os.getpid()}"
+        self._partitions: list[int] = []
+        self._reported: Serving | None = None
+        self._next_news = 0.0
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         if self._options.pinned is None:
             # The last owner may have served a newer version than this worker has seen.
             self.follower.catch_up()
+        self._partitions = sorted(partition.number for partition in assignment.committed)
+        self._reported, self._next_news = None, time.monotonic() + _SECONDS_BETWEEN_NEWS
         return assignment.committed
 
     def split(self, batch: Batch) -> Iterator[Batch]:
@@ -80,8 +95,10 @@ class Scorer(Service):
         if awaiting := self._awaiting:
             awaiting.keep_rows(rows, sieve)
         scored = score(rows, model, roles, sieve)
+        chosen = self._options.answering.rule.columns(scored.probabilities, model.labels)
         if awaiting:
             awaiting.keep_scores(self.follower.model, scored.features, sieve)
+            awaiting.keep_answers(pack_answers(scored.probabilities, model.labels, chosen), sieve)
         events = [batch.records[place] for place in sieve.places]
         sources = [RecordSource(topic, number, event.offset) for event in events]
         values = predictions(scored, sources, model, self._stamp, self._options.answering)
@@ -104,7 +121,40 @@ class Scorer(Service):
             pending, reasons = awaiting.messages(batch, sieve, roles, learnt_as)
             messages += pending
             sieve.refusals |= reasons
-        return Outcome(messages + self.dead_letters.for_batch(batch, sieve.refusals), tally)
+        messages += self.dead_letters.for_batch(batch, sieve.refusals)
+        if batch.records:
+            kept = np.delete(np.arange(len(chosen)), list(too_large)) if too_large else slice(None)
+            ids = without(scored.ids, too_large)
+            summary = sum_up_predictions(
+                scored.probabilities[kept], model.labels, chosen[kept], ids
+            )
+            messages += self._reporter.on_batch(
+                batch, tally, sieve.refusals, predicted=summary, serving=self._news()
+            )
+        return Outcome(messages, tally)
+
+    def work_due(self, positions: Mapping[Partition, int]) -> Iterator[tuple[Partition, Outcome]]:
+        """With no events to report on, still tell the monitor of a new model."""
+        if positions and time.monotonic() > self._next_news and self._serving != self._reported:
+            partition = min(positions)
+            message = self._reporter.message(partition.number, serving=self._news())
+            yield partition, Outcome([message], Tally())
+
+    def _news(self) -> Serving:
+        self._reported, self._next_news = self._serving, time.monotonic() + _SECONDS_BETWEEN_NEWS
+        return self._reported
+
+    @property
+    def _serving(self) -> Serving:
+        stamp, is_pinned = self._stamp, self._options.pinned is not None
+        return Serving(
+            self._worker,
+            self._partitions,
+            stamp.version,
+            stamp.examples,
+            self.follower.learnt_at,
+            is_pinned,
+        )
 
     def _too_large(self, messages: list[Message]) -> dict[int, str]:
         most = self._max_message_bytes

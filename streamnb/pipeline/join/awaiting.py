@@ -28,6 +28,7 @@ class Awaiting:
         self._has_warned = False
         self._rows: dict[int, Row] = {}
         self._served: dict[int, bytes] = {}
+        self._answers: dict[int, bytes] = {}
 
     def keep_rows(self, rows: Sequence[Row], sieve: Sieve) -> None:
         """Call before scoring, which takes the id, the weight and the time out of the rows."""
@@ -38,25 +39,26 @@ class Awaiting:
         if live and live.labels and live.settings.is_robust:
             self._served = dict(zip(sieve.places, served_scores(live, features), strict=True))
 
+    def keep_answers(self, answers: Sequence[bytes], sieve: Sieve) -> None:
+        self._answers = dict(zip(sieve.places, answers, strict=True))
+
     def messages(
         self, batch: Batch, sieve: Sieve, roles: Roles, learnt_as: Roles
     ) -> tuple[list[Message], dict[int, str]]:
         """The pending records, and by its place the reason for each event that cannot wait."""
         messages, reasons = [], {}
         for place in sieve.places:
-            row, served = self._rows[place], self._served.get(place, b"")
-            if row.get(roles.id) is None:
+            if self._rows[place].get(roles.id) is None:
                 self._warn_of_no_id(roles.id)
                 continue
             try:
-                messages.append(self._message(batch.records[place], row, served, roles, learnt_as))
+                messages.append(self._message(batch.records[place], place, roles, learnt_as))
             except InputError as error:
                 reasons[place] = f"it was scored, but cannot await a label: {error}"
         return messages, reasons
 
-    def _message(
-        self, record: Record, row: Row, served: bytes, roles: Roles, learnt_as: Roles
-    ) -> Message:
+    def _message(self, record: Record, place: int, roles: Roles, learnt_as: Roles) -> Message:
+        row, served, answer = self._rows[place], self._served.get(place, b""), self._answers[place]
         key = key_of(row[roles.id])
         stamp = max(0, record.timestamp_ms) / 1000
         time = checked_time(row.get(roles.time) if roles.time else stamp)
@@ -67,12 +69,14 @@ class Awaiting:
         if roles.time and roles.time != learnt_as.time:
             del row[roles.time]
         try:
-            event = PendingEvent(time, bool(roles.time), msgspec.Raw(_encode(row)), served)
+            event = PendingEvent(time, bool(roles.time), msgspec.Raw(_encode(row)), served, answer)
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"it cannot be written as JSON ({error})") from None
         message, most = self._topic.message(key, event), self._topic.max_message_bytes
         if message.size > most:
-            event.served = b""  # Tuning can do without one event's scores.
+            event.served = event.answer = (
+                b""  # Tuning and judging can do without one event's scores.
+            )
             message = self._topic.message(key, event)
         if message.size > most:
             raise InputError(

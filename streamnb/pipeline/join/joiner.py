@@ -7,6 +7,7 @@ from functools import partial
 
 from streamnb.errors import InputError, SettingsError
 from streamnb.log import Assignment, Batch, Log, Partition, Record
+from streamnb.pipeline.join.answers import judge_answers
 from streamnb.pipeline.join.horizon import Horizon
 from streamnb.pipeline.join.ledger import Ledger
 from streamnb.pipeline.join.options import JoinerOptions
@@ -15,6 +16,7 @@ from streamnb.pipeline.join.pending import PendingEvent, PendingLabel, PendingTo
 from streamnb.pipeline.join.rules import Step
 from streamnb.pipeline.join.state import Clock, Progress, as_messages
 from streamnb.pipeline.join.store import Store
+from streamnb.pipeline.metrics.reporter import Reporter
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.stream import JOIN_STATE, Stream
 
@@ -39,6 +41,7 @@ class Joiner(Service):
         self._outlet = Outlet(stream, log, options.roles, self.model_topic)
         self._labels, self._events = Horizon(stream, log, "router"), Horizon(stream, log, "scorer")
         self._ledgers: dict[int, Ledger] = {}
+        self._reporter = Reporter(self)
         self._next_look = 0.0
         self.has_work_due = True
         if self.input_topic.partitions > self._state.partitions:
@@ -69,7 +72,8 @@ class Joiner(Service):
         ledger = self._ledgers.get(batch.partition.number)
         if ledger is None:
             refusals = dict.fromkeys(range(len(batch.records)), "this partition is not in use")
-            return Outcome(self.dead_letters.for_batch(batch, refusals), Tally(0, len(refusals)))
+            tally, letters = Tally(0, len(refusals)), self.dead_letters.for_batch(batch, refusals)
+            return Outcome(letters + self._reporter.on_batch(batch, tally, refusals), tally)
         progress, refusals = ledger.progress, {}
         cases = ledger.store.get([record.key for record in batch.records if record.key])
         step = Step(cases, progress.counts, self._options.default_label)
@@ -89,6 +93,7 @@ class Joiner(Service):
         outcome = self._outcome(ledger, step)
         outcome.messages += self.dead_letters.for_batch(batch, refusals)
         outcome.tally.refused = len(refusals)
+        outcome.messages += self._reporter.on_batch(batch, outcome.tally, refusals, **_news(step))
         return outcome
 
     def work_due(self, positions: Mapping[Partition, int]) -> Iterator[tuple[Partition, Outcome]]:
@@ -114,7 +119,12 @@ class Joiner(Service):
                     step = Step(cases, ledger.progress.counts, self._options.default_label)
                     for key in cases:
                         step.end_window(key)
-                    yield Partition(self.input, number), self._outcome(ledger, step)
+                    outcome = self._outcome(ledger, step)
+                    if used := outcome.tally.used:
+                        outcome.messages += [
+                            self._reporter.message(number, used=used, **_news(step))
+                        ]
+                    yield Partition(self.input, number), outcome
                     if time.monotonic() > started + _SECONDS_PER_TURN:
                         return
         self.has_work_due = False
@@ -137,9 +147,10 @@ class Joiner(Service):
             raise InputError("it has no key, so it was not written by a scorer or a joiner")
         if isinstance(pending, PendingEvent):
             most = min(self._outlet.max_message_bytes, self._state.max_message_bytes)
-            if len(pending.row) + len(pending.served) > most - _ROOM_FOR_LABELS:
-                pending.served = b""
-            if len(pending.row) > most - _ROOM_FOR_LABELS:
+            room = most - _ROOM_FOR_LABELS
+            if len(pending.row) + len(pending.served) + len(pending.answer) > room:
+                pending.served = pending.answer = b""
+            if len(pending.row) > room:
                 raise InputError(
                     f"the event takes {len(pending.row):,} bytes, which leaves no room for its "
                     f"labels in an example or a record of state of {most:,}"
@@ -163,3 +174,8 @@ class Joiner(Service):
         else:
             return
         raise SettingsError(f"{self._state_name} {problem}. To start over, run streamnb reset.")
+
+
+def _news(step: Step) -> dict[str, object]:
+    judged = judge_answers(step.answers, step.truths)
+    return {"judged": judged, "awaited": step.awaited, "labelled": len(step.answers)}

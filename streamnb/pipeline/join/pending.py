@@ -20,6 +20,7 @@ class PendingEvent(Struct, tag_field="format", tag="event/1", gc=False):
     is_dated: bool  # Whether the time is from a field of the event, and not from its record.
     row: msgspec.Raw
     served: bytes = b""
+    answer: bytes = b""
 
 
 class PendingLabel(Struct, tag_field="format", tag="label/1", gc=False):

@@ -12,6 +12,7 @@ from streamnb.model.settings import Roles
 from streamnb.pipeline.join.options import JoinerOptions
 from streamnb.pipeline.join.pending import PendingLabel, PendingTopic, key_of
 from streamnb.pipeline.join.roles import ModelRoles
+from streamnb.pipeline.metrics.reporter import Reporter
 from streamnb.pipeline.service import Outcome, Service, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.records.decoding import Row
@@ -28,6 +29,7 @@ class Router(Service):
         self._options = options
         self._pending = PendingTopic(stream, log)
         self._model_roles = ModelRoles(stream, log, options.roles)
+        self._reporter = Reporter(self)
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         return assignment.committed
@@ -42,7 +44,8 @@ class Router(Service):
         sieve.refuse(reasons)
         used, refused = len(messages), len(sieve.refusals)
         tally = Tally(used, refused, len(batch.records) - used - refused)
-        return Outcome(messages + self.dead_letters.for_batch(batch, sieve.refusals), tally)
+        messages += self.dead_letters.for_batch(batch, sieve.refusals)
+        return Outcome(messages + self._reporter.on_batch(batch, tally, sieve.refusals), tally)
 
     def _message(self, row: Row, record: Record, source: Partition, roles: Roles) -> Message:
         key, label = key_of(_field(row, "id", roles.id)), _field(row, "label", roles.label)

@@ -23,6 +23,9 @@ class Step:
     def __init__(self, cases: dict[bytes, Case], counts: Counts, default: Label | None) -> None:
         self.changes: Changes = {}
         self.releases: list[Release] = []
+        self.awaited = 0  # Answers that began to wait.
+        self.answers: list[bytes] = []  # Those that got their first label, which is in `truths`.
+        self.truths: list[Label] = []
         self._cases, self._counts, self._default = cases, counts, default
 
     def add_event(self, key: bytes, event: PendingEvent) -> None:
@@ -30,7 +33,8 @@ class Step:
         if early and early.row:
             return  # The first event wins.
         clock = Clock.DATED_EVENT if event.is_dated else Clock.UNDATED_EVENT
-        case = Case(clock, event.time, bytes(event.row), event.served)
+        case = Case(clock, event.time, bytes(event.row), event.served, answer=event.answer)
+        self.awaited += bool(event.answer)
         self._counts.pending += 1
         if early:
             case.label, case.label_source = early.label, early.label_source
@@ -83,6 +87,10 @@ class Step:
 
     def _release(self, key: bytes, case: Case, label: Label | None) -> None:
         self.releases.append(Release(key, case, label, case.learnt, case.served))
+        if case.answer and label is not None:
+            self.answers.append(case.answer)
+            self.truths.append(label)
+            case.answer = b""
         case.learnt, case.served = label, b""  # The served scores are tuned on once.
 
 

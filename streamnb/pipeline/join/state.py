@@ -34,6 +34,7 @@ class Case(Struct, array_like=True, gc=False):
     label_source: tuple[int, int] | None = None  # Its partition and timestamp.
     learnt: Label | None = None  # The label that the learner has been given and still has.
     examples_partition: int | None = None
+    answer: bytes = b""  # The prediction that was served, until a label has judged it.
 
 
 class Counts(Struct):

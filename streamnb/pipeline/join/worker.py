@@ -17,6 +17,10 @@ class JoinWorker(Worker):
         self._router = Worker(stream, partial(Router, options))
         self._router.may_give_up = until_idle
 
+    @property
+    def loops(self) -> list[Worker]:
+        return [self, self._router]
+
     def run(self) -> None:
         with ThreadPoolExecutor(1, "router") as pool:
             routing = pool.submit(self._router.run)

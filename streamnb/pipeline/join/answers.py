@@ -1,0 +1,63 @@
+"""The prediction that was served, kept with its event so that the label can judge it.
+
+An answer is the number of classes (u4), then for each the CRC-32 of its text (u4) and its
+probability (f4), then the chosen label's text, which is empty where the scorer abstained.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+
+from streamnb.model.jit import Floats, Ints
+from streamnb.model.labels import Label, canonical
+from streamnb.pipeline.metrics.judging import judge
+from streamnb.pipeline.metrics.reports import NO_LABEL, Judgement
+
+_CLASS = np.dtype([("hash", "<u4"), ("probability", "<f4")])
+_HEAD = 4
+
+
+def pack_answers(probabilities: Floats, labels: Sequence[Label], chosen: Ints) -> list[bytes]:
+    texts = [canonical(label).encode() for label in labels]
+    rows = np.empty(len(chosen), [("count", "<u4"), ("classes", _CLASS, (len(texts),))])
+    rows["count"] = len(texts)
+    rows["classes"]["hash"] = list(map(crc32, texts))
+    rows["classes"]["probability"] = probabilities
+    texts.append(b"")
+    packed = rows.view(f"V{rows.itemsize}").tolist()
+    return list(map(bytes.__add__, packed, map(texts.__getitem__, chosen.tolist())))
+
+
+def judge_answers(answers: Sequence[bytes], labels: Sequence[Label]) -> Judgement | None:
+    """An answer from before any example, which has no classes, is left out."""
+    truths = list(map(canonical, labels))
+    hash_of = {text: crc32(text.encode()) for text in set(truths)}
+    place_of = {text.encode(): place for place, text in enumerate(hash_of)}
+    truth = np.array([place_of[text.encode()] for text in truths], np.int64)
+    hashes = np.array(list(hash_of.values()), np.uint32)[truth]
+    chosen, top = np.full(len(truth), NO_LABEL), np.full(len(truth), NO_LABEL)
+    confidence, of_truth = np.zeros(len(truth)), np.zeros(len(truth))
+
+    rows_by_end = defaultdict(list)
+    for row, answer in enumerate(answers):
+        end = _HEAD + _CLASS.itemsize * int.from_bytes(answer[:_HEAD], "little")
+        if _HEAD < end <= len(answer):
+            rows_by_end[end].append(row)
+    for end, rows in rows_by_end.items():
+        packed = b"".join([answers[row][_HEAD:end] for row in rows])
+        classes = np.frombuffer(packed, _CLASS).reshape(len(rows), -1)
+        probabilities = np.nan_to_num(classes["probability"]).clip(0, 1)
+        is_truth = classes["hash"] == hashes[rows, None]
+        best = np.arange(len(rows)), probabilities.argmax(axis=1)
+        confidence[rows], of_truth[rows] = probabilities[best], (probabilities * is_truth).max(1)
+        top[rows] = np.where(is_truth[best], truth[rows], NO_LABEL)
+        chosen[rows] = [
+            place_of.setdefault(text, len(place_of)) if (text := answers[row][end:]) else NO_LABEL
+            for row in rows
+        ]
+    if not (kept := confidence > 0).any():
+        return None
+    names = [text.decode(errors="replace") for text in place_of]
+    return judge(names, np.stack([truth, chosen, top])[:, kept], confidence[kept], of_truth[kept])
