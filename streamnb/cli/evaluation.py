@@ -1,10 +1,32 @@
-"""The figures of `streamnb evaluate` as text."""
+"""The run of `streamnb evaluate`, and its figures as text."""
 
+from pathlib import Path
 from typing import Any
 
 from streamnb.cli.terminal import shortened, table
+from streamnb.errors import SettingsError
+from streamnb.model.decisions import Rule
+from streamnb.model.prequential import Prequential
+from streamnb.model.state import ModelState
 
 _WIDEST_MATRIX = 12
+
+
+def start_run(
+    model: ModelState, rule: Rule, delay: int, file: str, report: str | None
+) -> Prequential:
+    """With `report`, the run writes that file as it finishes."""
+    if report is None:
+        return Prequential(model, rule, delay)
+    from streamnb.monitor.report import ReportedRun
+
+    path = Path(report)
+    if path.is_dir() or not path.resolve().parent.is_dir():
+        cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+        raise SettingsError(f"Cannot write {report}: {cause}.")
+    if path.exists() and Path(file).exists() and path.samefile(file):
+        raise SettingsError(f"The report would overwrite {file}. Give --report another name.")
+    return ReportedRun(model, rule, delay, path, Path(file).name)
 
 
 def as_text(figures: dict[str, Any]) -> str:

@@ -112,18 +112,18 @@ def predict(model_file: str, file: str, as_csv: bool, **params: Any) -> None:
     default=0,
     metavar="N",
 )
+@click.option("--report", metavar="FILE", help="Also write the charts of quality as one HTML file.")
 @click.option("--dependence", is_flag=True, help="Find the fields that depend on each other most.")
 @options.rule_options
 @options.model_options
 @options.file_options
 def evaluate(file: str, as_json: bool, **params: Any) -> None:
     """Score each row of a file before learning it, and report how well that went."""
-    from streamnb.cli.evaluation import as_text
+    from streamnb.cli.evaluation import as_text, start_run
     from streamnb.model.dependence import Dependence
-    from streamnb.model.prequential import Prequential
 
     model, rule = _new_model(params), options.rule_from(params)
-    run = Prequential(model, rule, params["delay"])
+    run = start_run(model, rule, params["delay"], file, params["report"])
     dependence = Dependence(model.settings) if params["dependence"] else None
     for rows, examples in _examples(file, params, model, "Evaluating"):
         run.add(examples)

@@ -23,6 +23,7 @@ from streamnb.cli.intake_options import (
 )
 from streamnb.cli.join_options import await_option, join_options, joiner_options_from
 from streamnb.cli.logs import log_format_option
+from streamnb.cli.monitor_command import dashboard_options, monitor, port_option, supervised_monitor
 from streamnb.cli.options import Params, given_roles, given_settings, stream_from
 from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
 from streamnb.errors import SettingsError
@@ -143,12 +144,14 @@ def join(preprocess: Any, /, **params: Any) -> None:
 @options.rule_options
 @options.explain_option
 @pin_option
+@dashboard_options
 @options.stream_options
 @log_format_option
 def up(**params: Any) -> None:
-    """Run a learner and a scorer on this machine, and restart either if it dies.
+    """Run a learner, a scorer and the dashboard on this machine, and restart any that dies.
 
-    A joiner runs too if an option of late labels is given, or if the labels topic exists.
+    A joiner runs too if an option of late labels is given, or if the labels topic exists. With
+    --until-idle the dashboard runs only if --port is given.
     """
     # With --until-idle these would be seen only after the learning.
     options.rule_from(params), joiner_options_from(params), stream_to_read(params)
@@ -162,18 +165,22 @@ def up(**params: Any) -> None:
             commands.append(_arguments(learn, params))  # Again, for what has been joined.
     signals: list[None] = []
     _on_stop_signals(lambda: signals.append(None))
-    # A run that ends scores its events with all of its examples.
-    for stage in [[command] for command in commands] if params["until_idle"] else [commands]:
-        with Supervisor(stage, ends_by_itself=params["until_idle"]) as supervisor:
-            while not signals and supervisor.tend():
-                time.sleep(0.1)
-        if signals:
-            return
+    is_watched = not params["until_idle"] or params["port"] is not None
+    with supervised_monitor(params, _arguments) if is_watched else Supervisor([]) as dashboard:
+        # A run that ends scores its events with all of its examples.
+        for stage in [[command] for command in commands] if params["until_idle"] else [commands]:
+            with Supervisor(stage, ends_by_itself=params["until_idle"]) as supervisor:
+                while not signals and supervisor.tend():
+                    dashboard.tend()
+                    time.sleep(0.1)
+            if signals:
+                return
 
 
 @click.command()
 @click.argument("file", required=False)
-@click.option("--until-idle", is_flag=True, help="Replay at full speed.")
+@click.option("--until-idle", is_flag=True, help="Replay at full speed, and then exit.")
+@port_option
 @options.from_option
 @select_option
 @options.model_options
@@ -181,7 +188,7 @@ def up(**params: Any) -> None:
 @options.stream_options
 @click.pass_context
 def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
-    """Replay real data, or your FILE, through a learner and a scorer.
+    """Replay real data, or your FILE, through a learner and a scorer, with a dashboard.
 
     Each row is scored before its label is learnt. Unless --broker is given, the log is a
     temporary one. STREAMNB_* variables and streamnb.toml are not read.
@@ -203,9 +210,12 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
         replay = Replay(file, params, folder)
         params["select"] = ()  # The replay sends rows that have been selected.
         params["from"] = None  # Its topics are empty, so every position is their start.
-        with Supervisor(_prepare_services(params | {"until_idle": False})) as supervisor:
-            accuracy = replay.run(supervisor.tend)
-    click.echo(f"accuracy {accuracy:.4f}")
+        commands = _prepare_services(params | {"until_idle": False})
+        with supervised_monitor(params, _arguments) as dashboard, Supervisor(commands) as workers:
+            accuracy = replay.run(lambda: (workers.tend(), dashboard.tend()))
+            click.echo(f"accuracy {accuracy:.4f}")
+            if not params["until_idle"] and sys.stdin.isatty() and sys.stdout.isatty():
+                click.pause("The dashboard stays open. Press any key to end.", err=True)
 
 
 def _expects_labels(params: Params) -> bool:
@@ -289,4 +299,4 @@ def _on_stop_signals(stop: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: stop())
 
 
-COMMANDS = [demo, up, learn, score, join]
+COMMANDS = [demo, up, learn, score, join, monitor]

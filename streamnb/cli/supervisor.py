@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 from streamnb.errors import StreamnbError
@@ -45,8 +45,10 @@ def stop_with_parent(stop: Callable[[], None]) -> None:
 
 
 class _Child:
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self.arguments = arguments
+    def __init__(
+        self, arguments: Sequence[str], variables: Mapping[str, str], files: Sequence[int]
+    ) -> None:
+        self.arguments, self._variables, self._files = arguments, variables, files
         self.pause = _FIRST_PAUSE_SECONDS
         self.restart_at: float | None = None
         self.start()
@@ -58,7 +60,8 @@ class _Child:
             [sys.executable, "-P", "-m", "streamnb", *self.arguments],
             stdin=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the parent, which then stops its children.
-            env=environment | {_MARK: "1"},
+            env={**environment, **self._variables, _MARK: "1"},
+            pass_fds=self._files,
         )
         self.started_at, self.restart_at = time.monotonic(), None
 
@@ -68,8 +71,14 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, commands: Sequence[Sequence[str]], ends_by_itself: bool = False) -> None:
-        self._children = [_Child(arguments) for arguments in commands]
+    def __init__(
+        self,
+        commands: Sequence[Sequence[str]],
+        ends_by_itself: bool = False,
+        variables: Mapping[str, str] | None = None,
+        files: Sequence[int] = (),
+    ) -> None:
+        self._children = [_Child(arguments, variables or {}, files) for arguments in commands]
         self._ends_by_itself = ends_by_itself
 
     def __enter__(self) -> Self:

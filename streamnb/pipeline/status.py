@@ -32,10 +32,16 @@ def read_live_model(log: Log, stream: Stream) -> Follower | None:
     return follower
 
 
-def read_status(log: Log, stream: Stream) -> Status:
-    status = Status(stream.name, {service: _lag(log, stream, service) for service in SERVICES})
+def read_lag(log: Log, stream: Stream) -> dict[str, int]:
+    lag = {service: _lag(log, stream, service) for service in SERVICES}
     if any(log.describe(stream.topic(role)) for role in JOIN_SERVICES.values()):
-        status.lag["joiner"] = sum(_lag(log, stream, service) for service in JOIN_SERVICES)
+        lag["joiner"] = sum(_lag(log, stream, service) for service in JOIN_SERVICES)
+    return lag
+
+
+def read_status(log: Log, stream: Stream) -> Status:
+    status = Status(stream.name, read_lag(log, stream))
+    if "joiner" in status.lag:
         status.labels = read_counts(log, stream)
     follower = read_live_model(log, stream)
     if follower and (model := follower.model):

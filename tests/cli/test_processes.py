@@ -58,7 +58,7 @@ def test_up_restarts_a_dead_child_and_leaves_no_orphan(ending):
         run("send", "examples", "-", stdin=as_json_lines(examples(5)))
         wait_for(lambda: json_lines(run("status", "--json"))[0]["examples"] == 5)
         children = psutil.Process(up.pid).children()
-        assert len(children) == 2
+        assert len(children) == 3
         os.kill(up.pid, ending)
         wait_for(lambda: all(map(is_gone, children)))
 

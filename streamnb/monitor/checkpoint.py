@@ -1,0 +1,130 @@
+"""The history in a topic of its own, so that it outlives the reports and is quick to restore."""
+
+import logging
+import zlib
+from contextlib import closing, suppress
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from streamnb.errors import ModelFormatError, SettingsError
+from streamnb.log import Log, OffsetGone, Partition
+from streamnb.monitor.history import History, Notes
+from streamnb.monitor.timeline import Moment
+from streamnb.monitor.totals import ClassNames, Totals
+from streamnb.pipeline.entries import SNAPSHOT, Assembler, Entry, cut, piece_of
+from streamnb.pipeline.stream import MONITOR_STATE, Stream
+
+logger = logging.getLogger(__name__)
+
+_FORMAT = b"history/1\n"
+
+
+class _Totals(Struct, array_like=True):
+    counts: dict[str, int]
+    arrays: dict[str, int]  # Places in the checkpoint's arrays, which moments share.
+
+
+class _Checkpoint(Struct):
+    topic_ids: list[str]  # Of the metrics topic and the model topic.
+    notes: Notes
+    classes: list[str]
+    began: float | None
+    totals: _Totals
+    moments: dict[str, list[tuple[int, _Totals, dict[str, int]]]]
+    arrays: list[tuple[list[int], bytes]]  # Each one's shape, and its float64s compressed.
+
+
+def encode(history: History, topic_ids: list[str]) -> bytes:
+    places: dict[int, int] = {}
+    arrays: list[tuple[list[int], bytes]] = []
+
+    def stored(totals: Totals) -> _Totals:
+        for array in totals.arrays.values():
+            if places.setdefault(id(array), len(places)) == len(arrays):
+                arrays.append((list(array.shape), zlib.compress(array.astype("<f8").tobytes(), 1)))
+        return _Totals(totals.counts, {n: places[id(a)] for n, a in totals.arrays.items()})
+
+    timeline, names = history.timeline, history.classes.names
+    moments = {
+        period: [(moment.time, stored(moment.before), moment.lag) for moment in own]
+        for period, own in timeline.moments.items()
+    }
+    whole = _Checkpoint(
+        topic_ids, history.notes, names, timeline.began, stored(history.totals), moments, arrays
+    )
+    return _FORMAT + zlib.compress(msgspec.msgpack.encode(whole), 1)
+
+
+def decode(data: bytes, topic_ids: list[str]) -> History | None:
+    """None if it is the history of other topics, from before a reset."""
+    if not data.startswith(_FORMAT):
+        raise SettingsError(
+            f"The monitor's saved history has the format {data[:10]!r}, perhaps from a later "
+            "release. Upgrade streamnb."
+        )
+    whole = msgspec.msgpack.decode(zlib.decompress(data[len(_FORMAT) :]), type=_Checkpoint)
+    if whole.topic_ids != topic_ids:
+        return None
+    arrays = [np.frombuffer(zlib.decompress(own), "<f8").reshape(s) for s, own in whole.arrays]
+
+    def restored(totals: _Totals) -> Totals:
+        return Totals(totals.counts, {name: arrays[n] for name, n in totals.arrays.items()})
+
+    history = History()
+    history.notes, history.classes = whole.notes, ClassNames(whole.classes)
+    history.timeline.began, history.timeline.totals = whole.began, restored(whole.totals)
+    for period, moments in history.timeline.moments.items():
+        moments.extend(Moment(t, restored(own), lag) for t, own, lag in whole.moments[period])
+    return history
+
+
+class Checkpoints:
+    """Each is whole and says where in the reports it ends, so any monitor can use any other's."""
+
+    def __init__(self, stream: Stream, log: Log, topic_ids: list[str]) -> None:
+        self._stream, self._log, self._topic_ids = stream, log, topic_ids
+        self._partition = Partition(stream.topic(MONITOR_STATE), 0)
+        self._last_start: int | None = None
+
+    def load(self) -> History | None:
+        while True:
+            with suppress(OffsetGone):  # Another monitor has trimmed the topic.
+                entries = self._read()
+                break
+        for entry in reversed(entries):
+            try:
+                return decode(entry.data, self._topic_ids)
+            except (zlib.error, msgspec.DecodeError) as error:
+                logger.warning("A checkpoint in %s is damaged: %s", self._partition.topic, error)
+        return None
+
+    def save(self, data: bytes, position: int) -> None:
+        log, partition = self._log, self._partition
+        topic = self._stream.ensure_topic(log, MONITOR_STATE, 1)
+        start = log.spans(partition.topic)[partition].end
+        log.append(cut(Entry(SNAPSHOT, position, data), partition, topic.max_message_bytes))
+        # The one before stays, as another monitor's pieces may have come between these.
+        if self._last_start is not None:
+            log.trim(partition, self._last_start)
+        self._last_start = start
+
+    def _read(self) -> list[Entry]:
+        """The last two that are whole."""
+        span = self._log.spans(self._partition.topic).get(self._partition)
+        if span is None:
+            return []
+        entries: list[Entry] = []
+        position, assembler, start = span.start, Assembler(), span.start
+        with closing(self._log.read({self._partition: position})) as reader:
+            while position < span.end:
+                for batch in reader.poll(0.2):
+                    position = batch.end
+                    for record in batch.records:
+                        with suppress(ModelFormatError):
+                            piece = piece_of(record, self._partition.topic)
+                            start = start if piece.index else record.offset
+                            if entry := assembler.add(piece, record.value or b""):
+                                entries, self._last_start = [*entries[-1:], entry], start
+        return entries

@@ -1,0 +1,169 @@
+"""The monitor's own copy of the model, to describe and to try events on."""
+
+import time
+from collections import deque
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamnb.errors import InputError
+from streamnb.log import Log
+from streamnb.model.description import describe
+from streamnb.model.state import ModelState
+from streamnb.monitor.following import Following
+from streamnb.monitor.totals import MAX_CLASSES
+from streamnb.pipeline.follower import Follower
+from streamnb.pipeline.stream import Stream
+from streamnb.records.decoding import decode_row
+from streamnb.records.predictions import Answering, predictions, score
+from streamnb.records.sieve import Sieve
+
+_SECONDS_BETWEEN_POLLS = 0.25
+_SECONDS_BETWEEN_CHECKS = 2.0
+_TOP, _MOST_FIELDS = 12, 60
+_MOST_TABLE_CELLS = 200_000  # Fields times classes.
+_MOST_SHOWN = 12  # Classes and features of an answer.
+_LONGEST_TEXT = 200
+
+
+class Facts(NamedTuple):
+    id: str
+    version: int
+    examples: int
+    classes: int
+    keys: int
+    max_keys: int
+    mode: str
+    learnt_at: float | None
+
+
+class LiveModel(Following):
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self.facts: Facts | None = None  # Needs no lock.
+        self._follower: Follower | None = None
+        self._versions = deque[tuple[int, float]](maxlen=900)  # And when each was first seen.
+        self._description: dict[str, Any] = {}
+        self._described: Facts | None = None
+        self._next_description = 0.0
+
+    def follow(self, log: Log) -> None:
+        name = self.stream.topic("model")
+        if (topic := log.describe(name)) is None:
+            with self.lock:
+                self._follower = self.facts = self.problem = None
+            self.stopping.wait(_SECONDS_BETWEEN_POLLS * 2)
+            return
+        follower = Follower(log, name, topic)
+        follower.catch_up(written_here=())
+        self._versions.clear()
+        with self.lock:
+            self._follower, self.problem = follower, None
+        next_check = 0.0
+        while not self.stopping.is_set():
+            with self.lock:
+                if time.monotonic() > next_check:
+                    next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+                    if (now := log.describe(name)) is None or now.id != topic.id:
+                        return
+                    follower.notice_partitions(now.partitions)
+                follower.poll()
+                self._note(follower)
+            self.stopping.wait(_SECONDS_BETWEEN_POLLS)
+
+    def seconds_behind(self, version: int) -> float:
+        """For how long there has been a newer version than this."""
+        newer = (seen for own, seen in list(self._versions) if own > version)
+        return time.monotonic() - next(newer, time.monotonic()) if self._versions else 0.0
+
+    def description(self) -> dict[str, Any] | None:
+        """It sorts every key, so a large model is described seldom, and only when asked for."""
+        with self.lock:
+            if (model := self._model) is None:
+                return None
+            if self._described != self.facts and time.monotonic() > self._next_description:
+                started = time.monotonic()
+                self._described, version = self.facts, self.facts.version if self.facts else 0
+                self._description = _described(model) | {"version": version}
+                self._next_description = started + 20 * (time.monotonic() - started)
+            return self._description
+
+    def answer(self, event: bytes) -> dict[str, Any]:
+        """What a scorer would say. Nothing is learnt or written."""
+        row, sieve = decode_row(event), Sieve(1)
+        with self.lock:
+            if (model := self._model) is None or self._follower is None:
+                raise InputError("there is no model yet; send some examples first")
+            scored, stamp = score([row], model, model.roles, sieve), self._follower.stamp
+            if sieve.refusals:
+                raise InputError(sieve.refusals[0])
+            (line,) = predictions(scored, [stamp], model, stamp, Answering(explains=True))
+        prediction = msgspec.json.decode(line)
+        shares = sorted(prediction["probabilities"].items(), key=lambda item: -item[1])
+        why = prediction["explanation"]
+        rest = why["features"][_MOST_SHOWN:]
+        return {
+            "probabilities": shares[:_MOST_SHOWN],
+            "version": stamp.version,
+            "prior": why["prior"],
+            "features": why["features"][:_MOST_SHOWN],
+            "rest": {"count": len(rest), "share": sum(each["share"] or 0 for each in rest)},
+        }
+
+    @property
+    def _model(self) -> ModelState | None:
+        model = self._follower.model if self._follower else None
+        return model if model and model.labels else None
+
+    def _note(self, follower: Follower) -> None:
+        if (model := follower.model) is None:
+            self.facts = None
+            return
+        stamp, settings, now = follower.stamp, model.settings, time.monotonic()
+        sizes = len(model.labels), model.keys, settings.max_keys
+        self.facts = Facts(
+            stamp.id, stamp.version, stamp.examples, *sizes, settings.mode, follower.learnt_at
+        )
+        version, seen = self._versions[-1] if self._versions else (-1, 0.0)
+        if stamp.version > version and now - seen >= 1:
+            self._versions.append((stamp.version, now))
+
+
+def _described(model: ModelState) -> dict[str, Any]:
+    stored = model.stored()
+    fields = len(stored.dump.fields.groups)
+    if fields * len(model.labels) > _MOST_TABLE_CELLS:
+        return {"too_large": True}
+    whole = describe(stored, _TOP)
+    kept = sorted(range(len(whole.classes)), key=lambda n: -whole.classes[n].count)[:MAX_CLASSES]
+
+    def of_kept(figures: list[float]) -> list[float]:
+        return [figures[place] for place in kept]
+
+    for own in whole.classes:
+        for telling in own.telling:
+            telling.value = telling.value[:_LONGEST_TEXT]
+    return {
+        "classes": [whole.classes[place] for place in kept],
+        "all_classes": len(whole.classes),
+        "all_fields": len(whole.tokens) + len(whole.numbers),
+        "tokens": [
+            {
+                "field": table.field,
+                "distinct": table.distinct,
+                "values": [
+                    [v.text[:_LONGEST_TEXT], of_kept(v.probabilities)] for v in table.values
+                ],
+            }
+            for table in whole.tokens[:_MOST_FIELDS]
+        ],
+        "numbers": [
+            {
+                "field": table.field,
+                "counts": of_kept(table.counts),
+                "means": of_kept(table.means),
+                "deviations": of_kept(table.deviations),
+            }
+            for table in whole.numbers[:_MOST_FIELDS]
+        ],
+    }

@@ -1,0 +1,89 @@
+"""`evaluate --report`: the dashboard's quality charts as one HTML file."""
+
+import html
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamnb.model import quality
+from streamnb.model.decisions import Rule
+from streamnb.model.jit import Floats
+from streamnb.model.labels import Label, Labels
+from streamnb.model.prequential import Prequential
+from streamnb.model.state import ModelState
+from streamnb.monitor.assets import PLOTLY, STATIC
+from streamnb.monitor.quality import Quality
+from streamnb.monitor.totals import TESTED, ClassNames, Totals
+from streamnb.pipeline.metrics.judging import judge_probabilities
+
+_FIRST_STEP, _MOST_STEPS = 20, 80
+
+
+class _Recorder(quality.Quality):
+    """Also keeps the totals after every so many rows, and spaces those out as the file goes on."""
+
+    def __init__(self, rule: Rule) -> None:
+        super().__init__(rule)
+        self.totals, self.classes, self.rows = Totals(), ClassNames(), 0
+        self.marks, self._step = [(0, Totals())], _FIRST_STEP
+
+    def add(self, probabilities: Floats, columns: Sequence[Label], truths: Labels) -> None:
+        super().add(probabilities, columns, truths)
+        start, chosen = 0, self._rule.columns(probabilities, columns)
+        while start < len(truths):
+            end = min(len(truths), start + self._step - self.rows % self._step)
+            part = np.zeros(len(truths), np.bool_)
+            part[start:end] = True
+            own = probabilities[part], columns, truths.only(part), chosen[part]
+            if judged := judge_probabilities(*own):
+                self.totals.add_judgement(TESTED, judged, self.classes)
+            start, self.rows = end, self.rows + end - start
+            if self.rows % self._step == 0:
+                self.marks.append((self.rows, self.totals.copy()))
+            if len(self.marks) > _MOST_STEPS:
+                self.marks, self._step = self.marks[::2], 2 * self._step
+
+
+class ReportedRun(Prequential):
+    def __init__(self, model: ModelState, rule: Rule, delay: int, path: Path, title: str) -> None:
+        super().__init__(model, rule, delay)
+        self._path, self._title = path, title
+        self._quality = self._recorder = _Recorder(rule)
+
+    def finish(self) -> dict[str, Any]:
+        figures = super().finish()
+        self._path.write_text(self._page(), "utf-8", errors="replace")
+        return figures
+
+    def _page(self) -> str:
+        totals, names, rows = (
+            self._recorder.totals,
+            self._recorder.classes.names,
+            self._recorder.rows,
+        )
+        # A last step of a few rows would be noise, so it goes with the one before.
+        marks = [*(self._recorder.marks[:-1] or self._recorder.marks), (rows, totals)]
+        steps = [Quality(b.since(a), TESTED, names) for (_, a), (_, b) in pairwise(marks)]
+        data = {
+            "examples": rows,
+            "delay": self._delay,
+            "rows": [row for row, _ in marks[1:]],
+            "quality": Quality(totals, TESTED, names).view(steps),
+        }
+        scripts = [PLOTLY, *(STATIC / f"{name}.js" for name in ("dom", "charts", "quality"))]
+        return (
+            (STATIC / "report.html")
+            .read_text("utf-8")
+            .format(
+                title=html.escape(self._title),
+                style=(STATIC / "style.css").read_text("utf-8"),
+                # With no "<" in it, a label cannot end the element that holds the data.
+                data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+                scripts="\n".join(f"<script>{own.read_text('utf-8')}</script>" for own in scripts),
+                report=(STATIC / "report.js").read_text("utf-8"),
+            )
+        )

@@ -1,0 +1,121 @@
+// What passes through the services: rates, lag, shifts in the predictions, and recent records.
+"use strict";
+
+const MOST_STACKED_CLASSES = 7;
+const MOST_CLASS_ROWS = 14;
+const DASHES = ["solid", "dash", "dot"]; // Services often keep the same pace.
+const NO_PREDICTIONS = "No predictions in this period. Try: streamnb send events FILE";
+const sum = (counts) => counts.reduce((total, count) => total + count, 0);
+const addedUp = (rows) => rows[0].map((_, step) => sum(rows.map((counts) => counts[step])));
+
+// `parts` are each a name, a count for each step, and a colour.
+function stackedShares(parts, over, kind) {
+  const totals = parts.length ? addedUp(parts.map(([, counts]) => counts)) : [];
+  const traces = parts.map(([name, counts, color]) => ({
+    type: "bar", name, x: over.x, marker: { color }, offset: 0, width: over.widths,
+    y: counts.map((count, step) => (totals[step] ? count / totals[step] : null)),
+    hovertemplate: "%{y:.1%}",
+  }));
+  const layout = { ...over.layout(shareAxis("share of predictions"), kind), barmode: "stack" };
+  return { traces: sum(totals) ? traces : [], layout };
+}
+
+// Colours cannot tell many classes apart, so each gets a row. Those that moved most come first.
+function classRows(classes, over) {
+  const totals = addedUp(classes.map(([, counts]) => counts));
+  const surprise = (counts) => {
+    const share = sum(counts) / sum(totals);
+    return sum(counts.map((n, step) => (n - share * totals[step]) ** 2 / (share * totals[step] + 5)));
+  };
+  const shown = classes.map(([name, counts]) => ({ name, counts, moved: surprise(counts) }))
+    .sort((a, b) => b.moved - a.moved).slice(0, MOST_CLASS_ROWS);
+  const heatmap = {
+    type: "heatmap", x: over.edges, showscale: false, zmin: 0, ygap: 2, hoverongaps: false,
+    z: shown.map(({ counts }) => counts.map((n, step) => (totals[step] ? n / totals[step] : null))),
+    colorscale: [[0, faded(colour("accent"), 0.04)], [1, colour("accent")]],
+    hovertemplate: "%{z:.1%} of predictions<extra></extra>",
+  };
+  const yaxis = axis(shown.length < classes.length ? "classes that moved most" : "class", {
+    tickvals: shown.map((_, row) => row), ticktext: shown.map(({ name }) => plain(shortened(name, 20))),
+    tickfont: { size: 10 }, autorange: "reversed", showgrid: false,
+  });
+  const layout = { ...over.layout(yaxis, "classes"), hovermode: "closest", showlegend: false };
+  return { traces: [heatmap], layout };
+}
+
+function showDrift({ predicted, drifts }, over) {
+  const classes = predicted.classes.map(([name, counts], place) =>
+    [plain(shortened(name, 14)), counts, seriesColour(place)]);
+  const figure = classes.length > MOST_STACKED_CLASSES
+    ? classRows(predicted.classes, over)
+    : stackedShares(classes, over, "classes");
+  draw($("predicted-chart"), "The share of each predicted class over time", figure, NO_PREDICTIONS);
+
+  const bands = [["90% and over", 9, 10, 1], ["70–90%", 7, 9, 0.65], ["50–70%", 5, 7, 0.4], ["under 50%", 0, 5, 0.18]];
+  const confidence = (predicted.bins.length ? bands : []).map(([name, from, to, opacity]) =>
+    [name, addedUp(predicted.bins.slice(from, to)), faded(colour("accent"), opacity)]);
+  draw($("confidence-chart"), "How sure the predictions were over time",
+    stackedShares(confidence, over, "confidence"), NO_PREDICTIONS);
+
+  fillTable($("drifts"), ["When", "What", "How much"],
+    drifts.toReversed().map((drift) => [
+      unbroken(clock(drift.time, true)), leveled(drift.level, drift.title),
+      element("span", { class: "wrapped" }, drift.detail),
+    ]),
+    "No drift in this period.");
+}
+
+function showFlow({ throughput, lag, services, scorers, now }, over) {
+  const figure = (series, title, format) => ({
+    traces: Object.entries(over.x.length ? series : {}).map(([service, values], place) =>
+      ({ ...line(service, over.x, values, seriesColour(place), format, { dash: DASHES[place] }), connectgaps: false })),
+    layout: over.layout(axis(title, {
+      rangemode: "nonnegative", autorangeoptions: { include: [0, 1] },
+    })),
+  });
+  const idle = "No worker has reported yet. Start them with: streamnb up";
+  draw($("throughput-chart"), "Throughput over time", figure(throughput, "records a second", ",.1f"), idle);
+  draw($("lag-chart"), "Lag over time", figure(lag, "offsets behind, at most", ","), idle);
+
+  fillTable($("services"), ["Service", "State", "#Records a second", "#Lag"],
+    Object.entries(services).map(([service, own]) => [
+      service, own.runs ? leveled("good", "running") : leveled(own.lag ? "bad" : "waiting", "stopped"),
+      perSecond(own.rate), whole(own.lag),
+    ]),
+    "The broker has not answered yet.");
+
+  const standing = (scorer) => {
+    if (!services.scorer?.runs) return leveled("waiting", "stopped");
+    if (scorer.pinned) return leveled("waiting", "pinned file");
+    if (scorer.behind < 10) return leveled("good", "current");
+    return leveled("warning", `${duration(scorer.behind)} behind`);
+  };
+  fillTable($("scorers"), ["Scorer", "Partitions", "#Version", "#Age", "State"],
+    scorers.map((scorer) => [
+      named(scorer.worker), scorer.partitions.join(", "), whole(scorer.version),
+      duration(scorer.learnt_at && now - scorer.learnt_at), standing(scorer),
+    ]),
+    "No scorer has reported yet. Start one with: streamnb score");
+}
+
+function showRecords({ predictions, letters, refused }) {
+  fillTable($("predictions"), ["When", "Id", "Label", "#Probability"],
+    predictions.map((own) => [
+      unbroken(clock(own.time, true)), named(own.id ?? NONE),
+      own.label === null ? leveled("waiting", "no label") : named(own.label),
+      shareBar(own.confidence),
+    ]),
+    "No predictions yet.");
+  fill($("refused"), refused.map(([service, kind, count]) =>
+    element("span", {}, element("small", {}, `${service} `), `${kind.replaceAll("_", " ")}: ${whole(count)}`)));
+  fillTable($("letters"), ["When", "Reason, record and source"],
+    letters.map((own) => [
+      unbroken(clock(own.time, true)),
+      [
+        element("span", { class: "wrapped" }, own.reason),
+        element("code", { class: "wrapped" }, own.value),
+        element("small", { class: "note" }, `${own.service}, partition ${own.partition}, offset ${own.offset}`),
+      ],
+    ]),
+    "No record has been refused.");
+}

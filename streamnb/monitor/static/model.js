@@ -1,0 +1,68 @@
+// What the model holds.
+"use strict";
+
+let description = null;
+
+function showModelFacts(model) {
+  if (!model) return fill($("model-note"), "There is no model yet.");
+  const cap = shareBar(model.keys / model.max_keys);
+  fill($("model-note"),
+    `Version ${whole(model.version)} of ${model.id}, in ${model.mode} mode: ` +
+    `${plural(model.examples, "example")} of ${plural(model.classes, "class", "classes")}. ` +
+    `${whole(model.keys)} of at most ${plural(model.max_keys, "key")}: `, cap);
+}
+
+function showModel(latest) {
+  description = latest;
+  const { classes = [], tokens = [], numbers = [] } = latest ?? {};
+  const hasOneField = latest?.all_fields === 1;
+  const chip = ({ field, value }) =>
+    element("span", { title: `${field}: ${value}` },
+      hasOneField ? null : element("small", {}, `${field} `), value);
+  const rows = classes.map((own) => [
+    named(own.label), (own.count < 1000 ? decimal : whole)(own.count),
+    shareBar(own.prior), element("div", { class: "chips" }, own.telling.slice(0, 7).map(chip)),
+  ]);
+  if (latest?.all_classes > classes.length) {
+    rows.push([`and ${whole(latest.all_classes - classes.length)} rarer`, "", "", ""]);
+  }
+  fillTable($("priors"), ["Class", "#Count", "#Prior", "Most telling"], rows, whyNoModel());
+  $("field-choice").hidden = !tokens.length && !numbers.length;
+  fillSelect($("field"), [
+    ...tokens.map(({ field }) => [`tokens:${field}`, field]),
+    ...numbers.map(({ field }) => [`number:${field}`, `${field} (number)`]),
+  ]);
+  showProbabilityTable();
+}
+
+const whyNoModel = () =>
+  description?.too_large
+    ? "The model is too large to show. Use: streamnb export, and then streamnb inspect"
+    : "Nothing has been learnt yet.";
+
+// Classes go down the side, where there is room for any number of them.
+function showProbabilityTable() {
+  const chosen = $("field").value;
+  const tokens = description?.tokens?.find(({ field }) => chosen === `tokens:${field}`);
+  const number = description?.numbers?.find(({ field }) => chosen === `number:${field}`);
+  const rows = (cells) => description.classes.map((own, n) => [named(own.label), ...cells(n)]);
+  if (tokens) {
+    const highest = Math.max(1e-9, ...tokens.values.flatMap(([, shares]) => shares));
+    const cell = (share) =>
+      element("span", { class: "shaded", style: `--share: ${(50 * share) / highest}%` }, percent(share));
+    fill($("table-note"), `P(value | class), for the commonest ${tokens.values.length} of ` +
+      `${plural(tokens.distinct, "value")}.`);
+    fillTable($("table"), ["Class", ...tokens.values.map(([text]) => `#“${shortened(text, 16)}”`)],
+      rows((n) => tokens.values.map(([, shares]) => cell(shares[n]))));
+  } else if (number) {
+    fill($("table-note"), "How the number is spread in each class.");
+    fillTable($("table"), ["Class", "#Rows", "#Mean", "#Standard deviation"],
+      rows((n) => [whole(number.counts[n]), ...[number.means, number.deviations].map((own) =>
+        decimal(number.counts[n] ? own[n] : null))]));
+  } else {
+    fill($("table-note"));
+    fillTable($("table"), [], [], description?.classes ? "The examples have no fields." : whyNoModel());
+  }
+}
+
+$("field").addEventListener("change", showProbabilityTable);

@@ -1,0 +1,109 @@
+"""Running sums of reports. What happened in a period is the difference of two of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamnb.model.jit import Floats
+from streamnb.pipeline.metrics.reporter import REFUSAL_KINDS
+from streamnb.pipeline.metrics.reports import BINS, Judgement, Report
+from streamnb.pipeline.stream import INPUT_OF
+
+MAX_CLASSES = 100  # Those that come later share one place, which bounds memory and label sets.
+OTHER_CLASSES = "(other classes)"
+
+SERVED, TESTED = "served", "test_then_train"
+SOURCE_OF = {"joiner": SERVED, "learner": TESTED}
+
+# The entries of a source's `sums`.
+ROWS, ANSWERED, RIGHT, LOSS = range(4)
+
+
+class ClassNames:
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = list(names)
+        self._places = {name: place for place, name in enumerate(self.names[:MAX_CLASSES])}
+
+    def place(self, name: str) -> int:
+        if (place := self._places.get(name)) is not None:
+            return place
+        if len(self.names) < MAX_CLASSES:
+            self._places[name] = len(self.names)
+            self.names.append(name)
+        elif len(self.names) == MAX_CLASSES:
+            self.names.append(OTHER_CLASSES)
+        return len(self.names) - 1
+
+
+@dataclass
+class Totals:
+    """`arrays` grow with the classes. They are replaced and never changed, so copies share them.
+
+    SOURCE.sums       rows, answered, right, loss
+    SOURCE.bins       rows, right and confidence, by bin of confidence
+    SOURCE.confusion  by true class, then by predicted class; column 0 is for no label
+    predicted.classes, predicted.bins
+    """
+
+    counts: dict[str, int] = field(default_factory=dict)
+    arrays: dict[str, Floats] = field(default_factory=dict)
+
+    def copy(self) -> "Totals":
+        return Totals(dict(self.counts), dict(self.arrays))
+
+    def count(self, name: str) -> int:
+        return self.counts.get(name, 0)
+
+    def array(self, name: str, *shape: int) -> Floats:
+        padded = np.zeros(shape)
+        if (own := self.arrays.get(name)) is not None:
+            padded[tuple(map(slice, own.shape))] = own
+        return padded
+
+    def since(self, earlier: "Totals") -> "Totals":
+        return Totals(
+            {name: count - earlier.count(name) for name, count in self.counts.items()},
+            {name: own - earlier.array(name, *own.shape) for name, own in self.arrays.items()},
+        )
+
+    def refused(self) -> dict[tuple[str, str], int]:
+        """By service and kind of reason."""
+        pairs = ((service, kind) for service in INPUT_OF for kind in REFUSAL_KINDS)
+        return {pair: self.count("{}.refused.{}".format(*pair)) for pair in pairs}
+
+    def add(self, report: Report, classes: ClassNames) -> None:
+        for name in "used", "skipped", "awaited", "labelled":
+            self._count(f"{report.service}.{name}", getattr(report, name))
+        for kind, count in report.refused.items():
+            known = kind if kind in REFUSAL_KINDS else "other"
+            self._count(f"{report.service}.refused.{known}", count)
+            self._count("refused", count)
+        if report.judged and report.service in SOURCE_OF:
+            self.add_judgement(SOURCE_OF[report.service], report.judged, classes)
+        if predicted := report.predicted:
+            places = np.array(list(map(classes.place, predicted.classes)), np.int64)
+            counts = list(predicted.classes.values())
+            self._add("predicted.classes", np.bincount(places, counts, len(classes.names)))
+            self._add("predicted.bins", np.array(predicted.bin_rows))
+
+    def add_judgement(self, source: str, judged: Judgement, classes: ClassNames) -> None:
+        sums = judged.rows, judged.answered, judged.right, judged.loss
+        self._add(f"{source}.sums", np.array(sums))
+        bins = judged.bin_rows, judged.bin_right, judged.bin_confidence
+        self._add(f"{source}.bins", np.array(bins).reshape(3, BINS))
+        if judged.confusion:
+            # NO_LABEL indexes the last entry, which then leads to column 0.
+            places = np.array([*map(classes.place, judged.classes), -1])
+            truth, chosen, counts = np.array(judged.confusion).T
+            name, size = f"{source}.confusion", len(classes.names)
+            confusion = self.array(name, size, size + 1)
+            np.add.at(confusion, (places[truth], places[chosen] + 1), counts)
+            self.arrays[name] = confusion
+
+    def _count(self, name: str, count: int) -> None:
+        if count:
+            self.counts[name] = self.count(name) + count
+
+    def _add(self, name: str, amounts: np.ndarray) -> None:
+        self.arrays[name] = self.array(name, *amounts.shape) + amounts

@@ -1,0 +1,140 @@
+"""Reading the reports, and asking the broker how far each group has come."""
+
+import logging
+import time
+from contextlib import closing
+
+from streamnb.errors import InputError
+from streamnb.log import Batch, Interrupted, Log, LogError, Partition
+from streamnb.monitor.checkpoint import Checkpoints, encode
+from streamnb.monitor.following import Following
+from streamnb.monitor.history import History
+from streamnb.pipeline.metrics.reports import read_report
+from streamnb.pipeline.status import read_lag
+from streamnb.pipeline.stream import Stream
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_SURVEYS = 1.0
+_SECONDS_BETWEEN_CHECKPOINTS = 300.0
+_SILENCE_SECONDS = 10.0  # A client takes longer than this to give up on a broker.
+_PATIENCE_SECONDS = 3.0  # A dead worker's open transaction can hide the end of the reports.
+_REPORTS_PER_LOCK = 200
+
+
+class Watcher(Following):
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self.history = History()
+        self.lag: dict[str, int] = {}
+        self.running: dict[str, bool] = {}
+        self.has_caught_up = False  # Before that the totals are too low, and would mislead.
+        self.answered_at: float | None = None
+        self._topic_ids: list[str] = []
+        self._partition = Partition(stream.topic("metrics"), 0)
+        self._saved_position, self._has_warned = 0, False
+
+    @property
+    def outage(self) -> str | None:
+        """Why the broker is taken to be unreachable, if it is."""
+        if self.problem and self.is_unreachable:
+            return self.problem
+        if self.answered_at and time.monotonic() - self.answered_at > _SILENCE_SECONDS:
+            return f"It has not answered for {time.monotonic() - self.answered_at:.0f} s."
+        return None
+
+    def follow(self, log: Log) -> None:
+        topic_ids = self._survey(log)
+        if topic_ids != self._topic_ids:
+            with self.lock:
+                self.history, self.has_caught_up, self._topic_ids = History(), False, []
+        span = log.spans(self._partition.topic).get(self._partition)
+        if not topic_ids or span is None:
+            self.has_caught_up, self.problem = True, None
+            self.stopping.wait(_SECONDS_BETWEEN_SURVEYS / 2)
+            return
+        checkpoints = Checkpoints(self.stream, log, topic_ids)
+        if not self._topic_ids:
+            self._restore(checkpoints)
+            self._topic_ids = topic_ids
+        notes = self.history.notes
+        if not span.start <= notes.position <= span.end:
+            logger.warning("Reports in %s were deleted before they were read.", self._partition[0])
+            notes.position, notes.has_gap = min(max(notes.position, span.start), span.end), True
+        self._read(log, span.end, checkpoints)
+
+    def _read(self, log: Log, end: int, checkpoints: Checkpoints) -> None:
+        notes = self.history.notes
+        # Reports of an outage belong at their own times, before any lag is noted at this one.
+        self.has_caught_up = notes.position >= end
+        surveyed_at = saved_at = moved_at = time.monotonic()
+        with closing(log.read({self._partition: notes.position})) as reader:
+            while not self.stopping.is_set():
+                for batch in reader.poll(0.2):
+                    self._take(batch)
+                    moved_at = time.monotonic()
+                now, self.problem = time.monotonic(), None
+                if notes.position >= end or now - moved_at > _PATIENCE_SECONDS:
+                    self.has_caught_up = True
+                if now - surveyed_at > _SECONDS_BETWEEN_SURVEYS:
+                    if self._survey(log) != self._topic_ids:
+                        return
+                    surveyed_at = time.monotonic()
+                    if self.has_caught_up:
+                        with self.lock:
+                            self.history.timeline.note_lag(time.time(), self.lag)
+                if now - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save(checkpoints)
+                    saved_at = now
+        self._save(checkpoints)
+
+    def _take(self, batch: Batch) -> None:
+        # Another name may share the topic, or it may have been kept through a reset.
+        own_key, notes = self._topic_ids[1].encode(), self.history.notes
+        for start in range(0, len(batch.records), _REPORTS_PER_LOCK):
+            with self.lock:
+                now, self.answered_at = time.time(), time.monotonic()
+                for record in batch.records[start : start + _REPORTS_PER_LOCK]:
+                    try:
+                        if record.key == own_key:
+                            self.history.add(read_report(record.value or b""), now)
+                    except InputError as error:
+                        self._warn_once(f"Offset {record.offset} of {batch.partition[0]}: {error}.")
+                    notes.position = record.offset + 1
+        notes.position = batch.end
+
+    def _survey(self, log: Log) -> list[str]:
+        """Returns the ids of the metrics topic and the model topic, once both exist."""
+        stream = self.stream
+        topics = [log.describe(stream.topic(role)) for role in ("metrics", "model")]
+        lag = read_lag(log, stream)
+        running = {service: log.has_members(stream.group(service)) for service in lag}
+        with self.lock:
+            self.lag, self.running, self.answered_at = lag, running, time.monotonic()
+        return [topic.id for topic in topics if topic] if all(topics) else []
+
+    def _restore(self, checkpoints: Checkpoints) -> None:
+        try:
+            history = checkpoints.load() or History()
+        except Interrupted:
+            raise
+        except LogError as error:
+            logger.warning("The saved history cannot be read: %s", error)
+            history = History()
+        with self.lock:
+            self.history, self._saved_position = history, history.notes.position
+
+    def _save(self, checkpoints: Checkpoints) -> None:
+        if (position := self.history.notes.position) == self._saved_position:
+            return
+        try:
+            # No lock, as only this thread changes the history.
+            checkpoints.save(encode(self.history, self._topic_ids), position)
+            self._saved_position = position
+        except LogError as error:
+            logger.warning("The history was not saved: %s", error)
+
+    def _warn_once(self, text: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logger.warning("%s Such records are skipped.", text)

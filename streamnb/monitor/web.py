@@ -1,0 +1,116 @@
+"""The routes. `/`, `/metrics` and `/healthz` are public; those under `/page/` are the page's."""
+
+import msgspec
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from streamnb.errors import InputError
+from streamnb.monitor import views
+from streamnb.monitor.access import Access
+from streamnb.monitor.assets import PLOTLY, STATIC
+from streamnb.monitor.live_model import LiveModel
+from streamnb.monitor.series import Series
+from streamnb.monitor.watcher import Watcher
+
+MAX_EVENT_BYTES = 64 * 1024
+
+_HEADERS = {
+    # Plotly writes style sheets, and draws a heat map as an image.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "private, no-cache",
+}
+
+
+def make_app(watcher: Watcher, model: LiveModel, access: Access) -> Starlette:
+    registry, plotly = CollectorRegistry(), StaticFiles(directory=PLOTLY.parent)
+    registry.register(Series(watcher, model))
+
+    def page(_: Request) -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    def metrics(_: Request) -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def health(_: Request) -> Response:
+        """It needs no token, so it gives no details."""
+        if watcher.outage or not watcher.answered_at:
+            return PlainTextResponse("The broker does not answer.\n", 503)
+        if watcher.problem:
+            return PlainTextResponse("The stream cannot be read.\n", 503)
+        return PlainTextResponse("ok\n")
+
+    def state(request: Request) -> Response:
+        query = request.query_params
+        return _json(views.state(watcher, model, query.get("period"), query.get("source")))
+
+    def description(_: Request) -> Response:
+        return _json(model.description())
+
+    async def try_event(request: Request) -> Response:
+        event = b""
+        try:
+            async for chunk in request.stream():
+                if len(event := event + chunk) > MAX_EVENT_BYTES:
+                    limit = f"the event is over the limit of {MAX_EVENT_BYTES:,} bytes"
+                    return _json({"refusal": limit}, 413)
+            return _json(await run_in_threadpool(model.answer, event))
+        except (InputError, ClientDisconnect) as error:
+            return _json({"refusal": str(error)})  # An answer like another: the box is for trying.
+
+    async def chart_library(request: Request) -> Response:
+        return await plotly.get_response(PLOTLY.name, request.scope)
+
+    routes = [
+        Route("/", page),
+        Route("/metrics", metrics),
+        Route("/healthz", health),
+        Route("/page/state", state),
+        Route("/page/model", description),
+        Route("/page/try", try_event, methods=["POST"]),
+        Route("/page/plotly.js", chart_library),
+        Mount("/page", StaticFiles(directory=STATIC)),
+    ]
+    middleware = [Middleware(_Gate, access), Middleware(GZipMiddleware, compresslevel=1)]
+    return Starlette(routes=routes, middleware=middleware)
+
+
+class _Gate:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        if scope["path"] == "/healthz":
+            return None
+        if not self._access.knows_host(headers.get("host", "")):
+            advice = "The monitor does not know this host name. Give it with --allow-host.\n"
+            return PlainTextResponse(advice, 421)
+        if not self._access.admits(headers.get("authorization", "")):
+            challenge = {"WWW-Authenticate": 'Basic realm="streamnb", charset="UTF-8"'}
+            advice = "Give the monitor's token: as the password, with any user name.\n"
+            return PlainTextResponse(advice, 401, challenge)
+        return None
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
