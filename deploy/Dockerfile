@@ -4,7 +4,10 @@ RUN python -m venv /opt/venv
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY streamnb streamnb
-RUN --mount=type=cache,target=/root/.cache/pip /opt/venv/bin/pip install ".[confluent]"
+RUN --mount=type=cache,target=/root/.cache/pip /opt/venv/bin/pip install ".[confluent,registry]"
+# The libraries' own tests and C headers are never used.
+RUN cd /opt/venv/lib/python3.11/site-packages \
+    && find numba numpy pyarrow scipy -type d \( -name tests -o -name include \) -prune -exec rm -r {} +
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home streamnb \
@@ -18,7 +21,7 @@ ENV PATH=/opt/venv/bin:$PATH \
 WORKDIR /app
 # A number, so that an orchestrator can tell that it is not root.
 USER 10001
-RUN python -c "from streamnb.model.warm_up import warm_up; warm_up(); warm_up('adaptive')"
+RUN --mount=source=deploy/warm_cache.py,target=/app/warm_cache.py python warm_cache.py
 # Last, so that editing a script neither reinstalls nor recompiles anything.
 COPY --chown=streamnb consumers consumers
 CMD ["streamnb", "--help"]
