@@ -9,7 +9,7 @@ import msgspec
 
 from streamnb.errors import InputError
 from streamnb.records.files.json_document import MAX_DEPTH, malformed, split_document, too_deep
-from streamnb.records.files.lines import whole_lines
+from streamnb.records.files.lines import MAX_ROW_SIZE, too_long
 from streamnb.records.files.options import FileOptions
 from streamnb.records.files.problems import LineError, check_required, quoted
 
@@ -22,8 +22,8 @@ def read_json(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the rows in `pieces`, of which `first_line` is the first that is not blank."""
     is_document = _DOCUMENT_START.match(first_line)
-    texts = split_document(pieces) if is_document else enumerate(whole_lines(pieces), 1)
-    rows = ((line, _parse_row(line, text)) for line, text in texts if text.strip())
+    texts = split_document(pieces) if is_document else enumerate(pieces, 1)
+    rows = ((line, _parse_row(line, text)) for line, text in texts if not text.isspace())
     first = next(rows, None)
     if first is None:
         raise InputError("its array is empty. Check the export or command that made it.")
@@ -33,6 +33,8 @@ def read_json(
 
 
 def _parse_row(line: int, text: str) -> dict[str, Any]:
+    if len(text) >= MAX_ROW_SIZE:
+        raise too_long(line)
     try:
         row = _decode(text)
     except msgspec.DecodeError as error:

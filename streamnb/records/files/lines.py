@@ -44,12 +44,16 @@ def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
 def whole_lines(pieces: Iterator[str]) -> Iterator[str]:
     for number, line in enumerate(pieces, 1):
         if len(line) >= MAX_ROW_SIZE:
-            raise LineError(
-                number,
-                f"the line is over the limit of {MAX_ROW_SIZE_TEXT}. Put each row on a line of "
-                "its own, or shorten this one.",
-            )
+            raise too_long(number)
         yield line
+
+
+def too_long(line: int) -> LineError:
+    return LineError(
+        line,
+        f"the line is over the limit of {MAX_ROW_SIZE_TEXT}. Put each row on a line of its own, "
+        "or shorten this one.",
+    )
 
 
 def _warn_if_utf_8(number: int, line: str, encoding: str) -> None:

@@ -60,6 +60,7 @@ def test_many_brackets_are_not_deep_nesting(read):
 
 def test_an_empty_array_and_a_huge_row_are_refused(refusal):
     assert "its array is empty" in refusal("[]", "a.json")
+    assert "line 2: the line is over" in refusal('{}\n{"a": "' + "x" * 5_000_000 + '"}', "a.jsonl")
     for count in 5000, 20_000:
         assert "limit of 4 MiB" in refusal('{\n"rows": [' + ",".join([ROW] * count) + "]}", "a")
 
