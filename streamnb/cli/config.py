@@ -76,7 +76,10 @@ def _warn_of_misspelt_variables(known: set[str]) -> None:
     """Only near misses: scripts and orchestrators have variables of their own with this prefix."""
     for variable in (variable for variable in os.environ if variable.startswith(_PREFIX)):
         name = _plain(variable.removeprefix(_PREFIX))
-        if name not in known and (near := difflib.get_close_matches(name, known, 1, 0.85)):
+        # A password has a variable of its own, and an option only for its file.
+        if name in known or f"{name}-file" in known:
+            continue
+        if near := difflib.get_close_matches(name, known, 1, 0.85):
             meant = _PREFIX + near[0].replace("-", "_").upper()
             logger.warning("%a is not a setting. Did you mean %s?", variable, meant)
 

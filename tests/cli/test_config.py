@@ -36,5 +36,6 @@ def test_a_file_from_notepad_is_read():
 def test_a_misspelt_variable_is_warned_of(monkeypatch, caplog):
     monkeypatch.setenv("STREAMNB_BROKERS", "kafka://somewhere:9092")
     monkeypatch.setenv("STREAMNB_SERVICE_HOST", "a variable of Kubernetes")
+    monkeypatch.setenv("STREAMNB_TLS_KEY_PASSWORD", "no option, but a setting")
     call("status")
     assert caplog.messages == ["'STREAMNB_BROKERS' is not a setting. Did you mean STREAMNB_BROKER?"]
