@@ -53,10 +53,13 @@ def start_registry():
 class Gateway(ThreadingHTTPServer):
     """Stands before the registry, as a load balancer would, and can fail or want a login."""
 
-    def __init__(self, registry):
+    def __init__(self, registry, tls=None):
         super().__init__(("127.0.0.1", 0), _Forward)
-        self.registry, self.url = registry, f"http://127.0.0.1:{self.server_port}"
-        self.failure = None  # An HTTP status, or "hang up".
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.registry = registry
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.failure = None  # An HTTP status, "hang up", or the bytes to answer with.
         self.authorization = None
         self.aliases = {}  # Paths to ask the registry for in place of others.
         self.requests = []
@@ -74,7 +77,9 @@ class _Forward(BaseHTTPRequestHandler):
         gateway.requests.append(path)
         if failure == "hang up":
             return
-        if failure or given != gateway.authorization:
+        if isinstance(failure, bytes):
+            status, body = 200, failure
+        elif failure or given != gateway.authorization:
             status, body = failure or 401, f"<html>Not for {given}</html>".encode()
         else:
             status, body = _get(gateway.registry + gateway.aliases.get(path, self.path))

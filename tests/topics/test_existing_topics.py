@@ -7,7 +7,7 @@ import confluent_kafka
 import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
-from streamnb.errors import SettingsError
+from streamnb.errors import ModelFormatError, SettingsError
 from streamnb.log import Message
 from streamnb.pipeline.reset import reset
 from tests.support.command import call
@@ -122,6 +122,6 @@ def test_a_topic_with_other_records_is_not_grown_into_a_model_topic(open_bench):
     bench = open_bench(partitions=3, existing_topics={"model": "orders"})
     bench.log.create_topic("orders", 1, keep_forever=True)
     bench.log.append([Message("orders", b"{}")])
-    with pytest.raises(Exception, match="Topic orders"):
+    with pytest.raises(ModelFormatError, match="Topic orders"):
         bench.learn(examples(3))
     assert bench.log.describe("orders").partitions == 1

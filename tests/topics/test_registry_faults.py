@@ -1,9 +1,11 @@
 """A registry that is down, is another server, or wants a login."""
 
 import base64
+import ssl
 import sys
 
 import pytest
+import trustme
 
 from streamnb.errors import SettingsError
 from streamnb.log import Interrupted
@@ -12,6 +14,7 @@ from streamnb.records.registry.address import PASSWORD_VARIABLE, RegistryAddress
 from tests.support import schemas
 from tests.support.broker import free_ports
 from tests.support.command import call, json_lines, run
+from tests.support.registry import Gateway
 from tests.support.streams import in_background
 from tests.support.waiting import wait_for
 
@@ -86,7 +89,12 @@ def test_a_run_that_is_meant_to_end_gives_up(open_bench, monkeypatch, tmp_path, 
 
 @pytest.mark.parametrize(
     ("failure", "message"),
-    [(404, "is no Schema Registry"), (200, "is no Schema Registry"), (403, "refused access")],
+    [
+        (404, "is no Schema Registry"),
+        (b"<html>", "is no Schema Registry"),
+        (b"{}", "is no Schema Registry"),
+        (403, "refused access"),
+    ],
 )
 def test_a_wrong_server_stops_the_service_and_loses_nothing(
     open_bench, registry, gateway, failure, message
@@ -131,6 +139,28 @@ def test_a_login_may_be_in_a_file_as_for_confluents_tools(open_bench, registry, 
     )
     options = "--schema-registry", gateway.url, "--schema-registry-config", "registry.properties"
     assert json_lines(call("tail", "events", "--until-idle", *options)) == ROWS
+
+
+def test_a_registry_behind_mutual_tls_and_a_token(open_bench, registry, tmp_path, monkeypatch):
+    monkeypatch.setattr(unpacker, "_PATIENCE_SECONDS", 0)
+    open_bench().send("events", schemas.avro_of_texts(registry, ROWS))
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    authority.cert_pem.write_to_path("ca.pem")
+    authority.issue_cert("client").private_key_and_cert_chain_pem.write_to_path("client.pem")
+    (tmp_path / "settings").write_text(
+        "ssl.ca.location=ca.pem\nssl.certificate.location=client.pem\n"
+        "bearer.auth.credentials.source=STATIC_TOKEN\nbearer.auth.token=t0ken\n"
+        "bearer.auth.logical.cluster=one\nbearer.auth.identity.pool.id=two\n"
+    )
+    with Gateway(registry, tls) as gateway:
+        gateway.authorization = "Bearer t0ken"
+        tail = "tail", "events", "--until-idle", "--schema-registry", gateway.url
+        with pytest.raises(Interrupted, match="CERTIFICATE_VERIFY_FAILED"):
+            call(*tail)
+        assert json_lines(call(*tail, "--schema-registry-config", "settings")) == ROWS
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,17 @@ def test_avro_logical_types_become_plain_json(registry):
     ]
 
 
+def test_a_recursive_avro_value_that_is_too_deep_is_refused(registry):
+    node = record("shop.Node", text="string", next=["null", "Node"])
+    row = {"text": "long " * 200, "next": {"text": "", "next": None}}
+    _, subject = register(registry, json.dumps(node), "AVRO")
+    outer = record("Outer", head="shop.Node")
+    (value,) = avro(registry, outer, [{"head": row}], **{"shop.Node": subject})
+    rows, reasons = read(registry, [value[:5] + b"\0\2" * 400_000 + b"\0\0", value])
+    assert rows == [{"head": row}]
+    assert "RecursionError" in reasons[0]
+
+
 ADDRESS = 'syntax = "proto3"; package shop; message Address { string city = 1; }'
 ORDER = """syntax = "proto3";
 package shop;

@@ -39,6 +39,9 @@ class Client(SchemaRegistryClient):
             if error.error_code not in _NOT_STORED:
                 self._check_is_registry()
             raise InputError(f"it is not in the registry at {self._url}") from None
+        if getattr(answer, "schema", answer).schema_str is None:
+            self.clear_caches()  # Or that would stay the answer.
+            raise self._no_registry("something other than a schema")
         self._has_answered = True
         return answer
 
@@ -62,11 +65,11 @@ class Client(SchemaRegistryClient):
             if status in (408, 429) or status >= 500:
                 raise self._down(f"HTTP {status}") from None
             raise
-        except httpx2.TransportError as error:
-            raise self._down(f"{type(error).__name__}: {error}") from None
+        except httpx2.ConnectError as error:
+            raise self._down(str(error)) from None
         except (ValueError, TypeError, AttributeError):
             raise self._no_registry("something other than a schema") from None
-        except Exception as error:  # Such as from the server that issues tokens.
+        except Exception as error:  # Its text may quote a header, and so a token.
             raise self._down(type(error).__name__) from None
 
     def _down(self, why: str) -> RegistryDown:

@@ -1,6 +1,7 @@
 """A Protobuf schema from the registry to descriptors, so that users need no generated classes."""
 
 import base64
+import binascii
 import re
 import subprocess
 import sys
@@ -32,7 +33,7 @@ def load_file(schema: Schema, client: Client) -> FileDescriptor:
         _add(_ROOT, schema, client, files)
         for file in files.values():
             pool.Add(file)
-    except (DecodeError, TypeError) as error:
+    except (DecodeError, TypeError, binascii.Error) as error:
         raise InputError(f"it is not valid Protobuf ({error})") from None
     root: FileDescriptor = pool.FindFileByName(_ROOT)
     return root

@@ -5,15 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 from confluent_kafka.schema_registry import Schema
-from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 
 from streamnb.errors import InputError, SettingsError, StreamnbError
 from streamnb.model.limits import MAX_ROW_BYTES
 from streamnb.records.decoding import decode_value
 from streamnb.records.registry.address import RegistryAddress
+from streamnb.records.registry.avro import AvroReader
 from streamnb.records.registry.client import Client
 from streamnb.records.registry.descriptors import load_file
 from streamnb.records.registry.framing import Framed
@@ -23,16 +22,18 @@ Reader = Callable[[bytes], Any]
 
 _SECONDS_TO_BELIEVE_A_MISS = 1.0
 
-# Gives times as ISO 8601, decimals as numbers, and bytes as base64.
-_as_json = msgspec.json.Encoder(decimal_format="number").encode
-
 
 class Registry:
     def __init__(self, address: RegistryAddress) -> None:
         try:
             # A client keeps one form of each schema, and Protobuf's are asked for in a second.
             self._client, self._compiled = Client(address), Client(address)
-        except (ValueError, TypeError, OSError) as error:
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot use the ssl.* files of --schema-registry-config ({error.strerror}). Each "
+                "must be PEM, and a locked key needs ssl.key.password."
+            ) from None
+        except (ValueError, TypeError) as error:
             raise SettingsError(
                 f"Cannot use the settings of the Schema Registry: {address.masked(str(error))}."
             ) from None
@@ -67,7 +68,7 @@ class Registry:
         schema = _schema(self._client, schema_id)
         read: Reader
         if schema.schema_type == "AVRO":
-            read = functools.partial(_avro_as_json, AvroDeserializer(self._client))
+            read = AvroReader(schema, self._client)
         elif schema.schema_type == "JSON":
             # The producer has validated it, and the model checks what it needs.
             settings = {"validate": False, "subject.name.strategy": lambda *_: None}
@@ -90,10 +91,6 @@ def _schema(client: Client, schema_id: int | str, fmt: str | None = None) -> Sch
     fetch = client.get_schema if isinstance(schema_id, int) else client.get_schema_by_guid
     schema: Schema = fetch(schema_id, fmt=fmt)
     return schema
-
-
-def _avro_as_json(deserialize: Reader, data: bytes) -> Any:
-    return decode_value(_as_json(deserialize(data)))
 
 
 def _read(read: Reader, schema: str, data: bytes) -> Any:
