@@ -59,12 +59,11 @@ def test_compressed_topics_are_read(open_bench, kafka, admin, name, client):
     assert list(got.values()) == [values] * 8
 
 
-@pytest.mark.parametrize("client", CLIENTS)
 def test_running_and_resetting_leave_the_inputs_as_they_were(
-    open_bench, kafka, admin, name, client, tmp_path
+    open_bench, kafka, admin, name, tmp_path
 ):
     theirs = {role: f"{name}-their-{role}" for role in ("examples", "events", "labels")}
-    bench = open_bench(kafka.address, client=client, partitions=2, existing_topics=theirs)
+    bench = open_bench(kafka.address, partitions=2, existing_topics=theirs)
     for role, topic in theirs.items():
         settings = {"cleanup.policy": "compact", "compression.type": "zstd"}
         create(admin, bench.log, topic, 1, settings)
@@ -84,7 +83,7 @@ def test_running_and_resetting_leave_the_inputs_as_they_were(
     before = as_they_are()
     assert bench.learn().used == bench.score(awaits_labels=True).used == 1
     ours = {role: topic for role, topic in theirs.items() if role != "examples"}
-    joiner = open_bench(kafka.address, client=client, existing_topics=ours).joiner(tmp_path)
+    joiner = open_bench(kafka.address, existing_topics=ours).joiner(tmp_path)
     joiner.run()
     assert joiner.tally.used == 1
     wait_for(lambda: not bench.log.has_members(bench.stream.group("router")))

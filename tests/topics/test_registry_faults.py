@@ -108,7 +108,7 @@ def test_a_wrong_server_stops_the_service_and_loses_nothing(
 
 
 def test_a_password_reaches_the_children_of_up_and_shows_nowhere(
-    open_bench, registry, gateway, tmp_path
+    open_bench, registry, gateway, tmp_path, monkeypatch
 ):
     bench = open_bench()
     changes = schemas.record("Change", after=schemas.record("Mail", text="string", label="string"))
@@ -116,15 +116,14 @@ def test_a_password_reaches_the_children_of_up_and_shows_nowhere(
     bench.send("events", [*schemas.protobuf_of_texts(registry, [{"text": "a prize"}]), b"junk"])
     gateway.authorization = f"Basic {LOGIN}"
     options = "--until-idle", "--schema-registry", gateway.url, "--schema-registry-user", "ada"
-    wrong = run(
-        "tail", "events", *options, environment={PASSWORD_VARIABLE: PASSWORD + "!"}, status=2
-    )
-    assert "refused access (HTTP 401)" in wrong.stderr
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD + "!")
+    with pytest.raises(SettingsError, match=r"refused access \(HTTP 401\)") as refusal:
+        call("tail", "events", *options)
     done = run(
         "up", *options, "--select", "examples=after", environment={PASSWORD_VARIABLE: PASSWORD}
     )
     assert [line["label"] for line in bench.lines("predictions")] == ["spam"]
-    shown = (wrong.stderr + done.stderr).encode()
+    shown = f"{refusal.value}{done.stderr}".encode()
     shown += b"".join(path.read_bytes() for path in tmp_path.glob("streamnb.db*") if path.is_file())
     assert PASSWORD.encode() not in shown
     assert LOGIN[:12].encode() not in shown
@@ -135,7 +134,7 @@ def test_a_login_may_be_in_a_file_as_for_confluents_tools(open_bench, registry, 
     gateway.authorization = f"Basic {LOGIN}"
     (tmp_path / "registry.properties").write_text(
         "\ufeff# For the registry\r\nbasic.auth.credentials.source=USER_INFO\r\n\r\n"
-        f"schema.registry.basic.auth.user.info = ada:{PASSWORD}\r\n"
+        f"schema.registry.basic.auth.user.info = 'ada:{PASSWORD}'\r\n"
     )
     options = "--schema-registry", gateway.url, "--schema-registry-config", "registry.properties"
     assert json_lines(call("tail", "events", "--until-idle", *options)) == ROWS

@@ -11,7 +11,8 @@ PASSWORD_VARIABLE = "STREAMNB_SCHEMA_REGISTRY_PASSWORD"
 
 _LOGIN = "basic.auth.user.info"
 _SETTING = re.compile(
-    r"(?:schema\.registry\.)?(proxy|(?:basic\.auth|bearer\.auth|ssl)\.[a-z.]+)\s*=\s*(.+)"
+    r"(?:schema\.registry\.)?(proxy|(?:basic\.auth|bearer\.auth|ssl)\.[a-z.]+)"
+    r"""\s*=\s*(["']?)(.+)\2"""
 )
 
 
@@ -73,7 +74,7 @@ def _read_settings(path: str) -> dict[str, str]:
     settings = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         if match := _SETTING.fullmatch(line):
-            settings[match[1]] = match[2]
+            settings[match[1]] = match[3]
         elif line and not line.startswith("#"):
             raise SettingsError(
                 f"Line {number} of {path} is not a setting of the Schema Registry. Write "
