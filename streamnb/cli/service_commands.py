@@ -28,7 +28,7 @@ from streamnb.cli.options import Params, given_roles, given_settings, stream_fro
 from streamnb.cli.supervisor import EXIT_TEMPORARY, Supervisor, is_supervised, stop_with_parent
 from streamnb.errors import SettingsError
 from streamnb.model.settings import differences
-from streamnb.pipeline.stream import INPUTS, SERVICES
+from streamnb.pipeline.stream import SERVICES
 
 if TYPE_CHECKING:
     from streamnb.pipeline.loop import MakeService, Worker
@@ -235,9 +235,8 @@ def _prepare_services(params: Params) -> list[list[str]]:
     given_settings(params), given_roles(params)
     stream = stream_from(params)
     with closing(stream.connect()) as log:
-        for role in INPUTS if params.get("await_labels") else SERVICES.values():
-            stream.topic_to_read(log, role)
-        stream.ensure_topic(log, "predictions")
+        for role in "examples", "events", "predictions":
+            stream.ensure_topic(log, role)
         # Now, and not when each child is ready, so that what is sent meanwhile is read.
         for service in [*SERVICES, "router"] if params.get("await_labels") else SERVICES:
             settle_start(log, stream, service)

@@ -46,7 +46,7 @@ class Service(ABC):
     def __init__(self, stream: Stream, log: Log, while_waiting: Callable[[], None]) -> None:
         self.stream, self.log = stream, log
         self.group, self.input = stream.group(self.name), stream.topic(INPUT_OF[self.name])
-        self.input_topic = stream.topic_to_read(log, INPUT_OF[self.name])
+        self.input_topic = stream.ensure_topic(log, INPUT_OF[self.name])
         self.model_topic = stream.ensure_topic(log, "model")
         self._check_retention(self.model_topic)
         if stream.is_given("model"):

@@ -39,7 +39,7 @@ def settle_start(log: Log, stream: Stream, service: str) -> None:
     role = INPUT_OF[service]
     if stream.start == "earliest" or role not in INPUTS:
         return
-    topic_id = stream.topic_to_read(log, role).id
+    topic_id = stream.ensure_topic(log, role).id
     # In this order: a rival that has begun by now had written its choice before.
     if _has_begun(log, stream, service) or first_offsets(log, stream, service):
         logger.info("--from is for a first start, and the %s has its position already.", service)

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from streamnb.errors import SettingsError
 from streamnb.log import Access, Log, Topic, connect
 from streamnb.records.registry.address import RegistryAddress
 
@@ -57,17 +56,6 @@ class Stream(Struct, frozen=True):
     def state_folder(self, state_dir: Path) -> Path:
         return state_dir / quote(self.group("joiner"), safe="")
 
-    def topic_to_read(self, log: Log, role: str) -> Topic:
-        """An input that the user named is never created: a misspelt one would stay empty."""
-        if role not in INPUTS or not self.is_given(role):
-            return self.ensure_topic(log, role)
-        if (topic := log.describe(self.topic(role))) is None:
-            raise SettingsError(
-                f"There is no topic {self.topic(role)} on this broker. Check --{role}-topic and "
-                "--broker, or create the topic first."
-            )
-        return topic
-
     def ensure_topic(self, log: Log, role: str, partitions: int | None = None) -> Topic:
         name = self.topic(role)
         while (topic := log.describe(name)) is None:
@@ -75,5 +63,10 @@ class Stream(Struct, frozen=True):
             partitions = 1 if role == "model" else partitions or self.partitions
             log.create_topic(name, partitions, keep_forever=role in KEPT_FOREVER)
             if self.is_given(role):
-                logger.warning("There was no topic %s, so it has been created.", name)
+                logger.warning(
+                    "There was no topic %s, so it has been created, empty. If you meant one that "
+                    "exists, check --%s-topic and --broker.",
+                    name,
+                    role,
+                )
         return topic

@@ -1,6 +1,7 @@
 """Topics that another team owns are read as they are, and left as they were."""
 
 import json
+import logging
 from contextlib import closing
 
 import confluent_kafka
@@ -91,15 +92,15 @@ def test_running_and_resetting_leave_the_inputs_as_they_were(
     assert as_they_are() == before
 
 
-@pytest.mark.parametrize(
-    ("command", "role"),
-    [("learn", "examples"), ("score", "events"), ("join", "labels"), ("up", "labels")],
-)
-def test_a_misspelt_input_is_refused_and_not_created(open_bench, command, role):
-    log = open_bench().log
-    with pytest.raises(SettingsError, match=f"no topic ordres .* --{role}-topic"):
-        call(command, "--until-idle", f"--{role}-topic", "ordres")
-    assert log.describe("ordres") is None
+def test_a_misspelt_input_is_created_with_a_warning(open_bench, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("streamnb"), "propagate", True)
+    bench = open_bench(existing_topics={"examples": "ordres"})
+    for _ in range(2):
+        bench.learner().run()
+    (warning,) = [r.getMessage() for r in caplog.records if r.levelno == logging.WARNING]
+    assert "no topic ordres, so it has been created" in warning
+    assert "--examples-topic" in warning
+    assert bench.log.describe("ordres")
 
 
 @pytest.mark.parametrize("command", [["join"], ["up", "--await-labels"]])

@@ -40,7 +40,8 @@ class Client(SchemaRegistryClient):
                 self._check_is_registry()
             raise InputError(f"it is not in the registry at {self._url}") from None
         if getattr(answer, "schema", answer).schema_str is None:
-            self.clear_caches()  # Or that would stay the answer.
+            # Or that would stay the answer.
+            self.clear_caches()  # type: ignore[no-untyped-call]
             raise self._no_registry("something other than a schema")
         self._has_answered = True
         return answer
