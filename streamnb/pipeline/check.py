@@ -6,7 +6,14 @@ from typing import Literal, NamedTuple
 from streamnb.log import BrokerSetting, Log, Resource, Survey, Topic
 from streamnb.log.rules import check_new_topic
 from streamnb.pipeline.needs import JOINING, LATE_LABELS, Need, feature_of, needs_of
-from streamnb.pipeline.stream import FIRST_OFFSETS, JOIN_SERVICES, KEPT_FOREVER, TOPICS, Stream
+from streamnb.pipeline.stream import (
+    FIRST_OFFSETS,
+    INPUTS,
+    JOIN_SERVICES,
+    KEPT_FOREVER,
+    TOPICS,
+    Stream,
+)
 
 _ROLES = tuple(dict.fromkeys((*TOPICS, *KEPT_FOREVER)))
 _KEEP = "cleanup.policy=delete, retention.ms=-1, retention.bytes=-1"
@@ -30,7 +37,7 @@ def check(log: Log, stream: Stream) -> dict[str, list[Finding]]:
     topics = {role: None if role in hidden else log.describe(names[role]) for role in _ROLES}
 
     # Of a topic that cannot be seen, it is not known whether it has to be created.
-    unsure = {(resources[role], "Create") for role in hidden if role in stream.existing_topics}
+    unsure = {(resources[role], "Create") for role in hidden if stream.is_given(role)}
     needs = [need for need in needs_of(stream, topics) if need[:2] not in unsure]
     broker_findings = list(map(_on_broker_setting, survey.settings))
     if any(verdict == "missing" for verdict, _ in broker_findings):
@@ -45,11 +52,11 @@ def check(log: Log, stream: Stream) -> dict[str, list[Finding]]:
         name, is_needed = names[role], feature_of(role) in in_use
         if role in hidden:
             findings["topics"].append(Finding("unknown", f"{name} cannot be seen by this user"))
+        elif not topic and role in INPUTS and stream.is_given(role):
+            text = f"{name} does not exist. Check --{role}-topic, or create the topic"
+            findings["topics"].append(Finding("missing", text))
         else:
-            finding = _on_topic(name, topic, survey, is_needed)
-            if not topic and finding.verdict == "ok" and role in stream.existing_topics:
-                finding = Finding("limited", f"{finding.text}. Is --{role}-topic spelt right?")
-            findings["topics"].append(finding)
+            findings["topics"].append(_on_topic(name, topic, survey, is_needed))
         if topic and role in KEPT_FOREVER:
             findings["settings"].append(_on_retention(name, topic, is_needed))
     findings["settings"] += broker_findings

@@ -46,7 +46,7 @@ def needs_of(stream: Stream, topics: Mapping[str, Topic | None]) -> Iterator[Nee
         return topic.partitions if topic else 1 if role == "model" else stream.partitions
 
     for role, topic in topics.items():
-        uses = _topic_uses(role, is_own=role not in stream.existing_topics, exists=bool(topic))
+        uses = _topic_uses(role, is_own=not stream.is_given(role), exists=bool(topic))
         if role == "model":
             must_grow = partitions("model") < partitions("examples")
             uses["Alter"] = None if must_grow else "adding partitions"
@@ -76,7 +76,7 @@ def _topic_uses(role: str, is_own: bool, exists: bool) -> dict[str, str | None]:
         if is_own or role == "pending":
             uses["Delete"] = "reset"
     uses.setdefault("DescribeConfigs", "a size limit other than 1 MB")
-    if not exists:
+    if not exists and (is_own or role not in INPUTS):
         uses["Create"] = feature
     elif is_own and role not in INPUTS:
         uses["Create"] = "starting over after reset"

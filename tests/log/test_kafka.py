@@ -224,6 +224,29 @@ def test_a_record_larger_than_a_fetch_is_read(log, make_topic):
     assert values(read_all(log, topic)) == [b"a", large, b"b"]
 
 
+def test_topics_get_the_brokers_default_replication(log, client, name, monkeypatch):
+    """On one node every factor that works is 1, so this looks at what was asked for."""
+    asked = []
+
+    def spy_on(owner, method):
+        real = getattr(owner, method)
+
+        def spy(*arguments, **options):
+            asked.append(real(*arguments, **options))
+            return asked[-1]
+
+        monkeypatch.setattr(owner, method, spy)
+
+    if client == "confluent":
+        spy_on(sys.modules["streamnb.log.confluent.admin"], "NewTopic")
+    else:
+        spy_on(log._client, "_process_create_topics_input")
+    log.create_topic(name, 1, keep_forever=True)
+    (topic,) = asked if client == "confluent" else asked[0]
+    assert topic.replication_factor == -1
+    assert log.describe(name)
+
+
 def test_batches_keep_to_a_small_limit(log, make_topic):
     topic = make_topic({"max.message.bytes": "2000"})
     log.append(numbered(topic, 2000))

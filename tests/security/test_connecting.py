@@ -14,6 +14,8 @@ from tests.log.helpers import next_assignment, read_all, records_until, values
 from tests.support.secured import KEY_PASSWORD, ODD_USER, PASSWORD, SESSION_SECONDS
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.xdist_group("secured")  # So that its broker starts only once.
+
 CA = {"tls_ca": "ca.pem"}
 ROOT = {"sasl_user": "root", "sasl_password_file": "password"}
 LOCKED = {"tls_cert": "client.pem", "tls_key": "client-locked.key"}

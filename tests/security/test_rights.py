@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from streamnb.cli.app import app
 from streamnb.errors import StreamnbError
-from streamnb.log import LogError, Message, Partition, connect
+from streamnb.log import Access, LogError, Message, Partition, connect
 from streamnb.log.access import PASSWORD_VARIABLE
 from tests.log.helpers import next_assignment
 from tests.support import command
@@ -20,6 +20,8 @@ from tests.support.command import as_json_lines, call, json_lines
 from tests.support.secured import PASSWORD
 from tests.support.streams import examples
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.xdist_group("secured")  # So that its broker starts only once.
 
 MANUAL = Path(__file__).parents[2] / "docs" / "security.md"
 
@@ -38,6 +40,10 @@ def owner(secured):
     """Another team, which may do anything."""
     with closing(connect(secured.address("PLAINTEXT"))) as log:
         yield log
+
+
+def app_access(secured):
+    return Access(tls_ca=secured.file("ca.pem"), sasl="scram-sha-512", sasl_user="app")
 
 
 def documented_rights(name, their_input=None, their_output=None):
@@ -98,6 +104,8 @@ def test_the_documented_rights_are_enough_for_everything(secured, owner, options
     assert (status["examples"], status["classes"]["late"]) == (21, 1)
     call("export", "model.snb", *options)
     assert Path("model.snb").stat().st_size
+    with closing(connect(secured.address("BOTH"), client, app_access(secured))) as log:
+        log.trim(Partition(f"{name}.model", 0), 0)  # A learner does this only after megabytes.
     call("reset", "--yes", *options)
     assert owner.describe(f"{name}.model") is None
     assert owner.committed(f"{name}.learner") == {}
@@ -133,17 +141,23 @@ def test_what_check_calls_missing_is_all_that_the_services_need(secured, owner, 
         call("reset", "--yes", *options)
 
 
+def test_a_topic_that_may_not_be_created_is_named(secured, options, name, client):
+    secured.grant("app", [("Write", "Topic", f"{name}.", True)])
+    with pytest.raises(LogError, match=f"Cannot create {name}.events .*that right"):
+        send("events", [{"n": 1}], "--client", client, *options)
+
+
 def test_check_finds_a_bad_setting_and_disturbs_no_worker(secured, owner, name):
     examples_topic = f"{name}.examples"
     owner.create_topic(examples_topic, 1), owner.create_topic(f"{name}.model", 1)
     member = owner.join(f"{name}.learner", [examples_topic])
     next_assignment(member)
     lines = check("--broker", secured.address("PLAINTEXT"), "--name", name, "--events-topic=typo")
-    (missing,) = lines["missing"]
+    absent, missing = lines["missing"]
     assert re.match(
         f"{name}.model needs .*retention.ms=-1.* but has retention.ms=604800000", missing
     )
-    assert "Is --events-topic spelt right?" in lines["limited"][0]
+    assert absent.startswith("typo does not exist. Check --events-topic")
     assert any("timeout.ms must be at least 60000, and is 900000" in line for line in lines["ok"])
     member.commit(Partition(examples_topic, 0), 0, [])  # It has not been fenced.
     assert owner.describe("typo") is None

@@ -8,6 +8,8 @@ from streamnb.errors import SettingsError
 from streamnb.log import Access, connect
 from streamnb.log.access import KEY_PASSWORD_VARIABLE
 
+pytestmark = pytest.mark.xdist_group("secured")  # So that its broker starts only once.
+
 USER = {"sasl": "plain", "sasl_user": "root"}
 OAUTH = {"sasl": "oauthbearer"}
 
