@@ -1,4 +1,6 @@
-# Kafka, a learner, a scorer and a joiner on one machine: docker compose up --build --wait
+# Kafka, a learner, a scorer, a joiner and the monitor on one machine:
+#     docker compose up --build --wait
+# The dashboard is then at http://localhost:8642/. Add --profile prometheus for Prometheus and Grafana.
 # docs/deployment.md has the rest.
 name: streamnb
 
@@ -6,7 +8,7 @@ x-worker: &worker
   build:
     context: .
     dockerfile: deploy/Dockerfile
-  environment:
+  environment: &settings
     STREAMNB_BROKER: kafka://kafka:19092
     STREAMNB_NAME: ${STREAMNB_NAME:-streamnb}
     # Also the most copies of a service that can be busy.
@@ -84,5 +86,46 @@ services:
     <<: *worker
     command: [python, consumers/joiner.py]
 
+  monitor:
+    <<: *worker
+    command: [python, -m, streamnb, monitor]
+    environment:
+      <<: *settings
+      STREAMNB_PORT: 8642
+      STREAMNB_HEALTH_PORT: 8642
+      # Only this machine and these containers can reach it. Set a token before you change that.
+      STREAMNB_HOST: 0.0.0.0
+      STREAMNB_NO_TOKEN: "true"
+      STREAMNB_ALLOW_HOST: monitor
+    ports:
+      - 127.0.0.1:${MONITOR_PORT:-8642}:8642
+
+  prometheus:
+    profiles: [prometheus]
+    image: prom/prometheus:v3.5.0
+    ports:
+      - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus-data:/prometheus
+    restart: unless-stopped
+
+  grafana:
+    profiles: [prometheus]
+    image: grafana/grafana:12.1.0
+    ports:
+      - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
+    environment:
+      # Anyone on this machine may look, and there is no account to guess the password of.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/streamnb.json
+    volumes:
+      - ./deploy/grafana:/etc/grafana/provisioning:ro
+    depends_on: [prometheus]
+    restart: unless-stopped
+
 volumes:
   kafka-data:
+  prometheus-data:

@@ -3,10 +3,10 @@
 import logging
 import threading
 from abc import ABC, abstractmethod
-from contextlib import closing
+from contextlib import closing, suppress
 
 from streamnb.errors import StreamnbError
-from streamnb.log import Interrupted, Log
+from streamnb.log import Interrupted, Log, OffsetGone
 from streamnb.pipeline.stream import Stream
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,8 @@ class Following(ABC):
             try:
                 with closing(self.stream.connect()) as log:
                     while not self.stopping.is_set():
-                        self.follow(log)
+                        with suppress(OffsetGone):  # After a reset, or a long absence.
+                            self.follow(log)
             except Exception as error:
                 # The page is where people look for what is wrong, so nothing may end this thread.
                 is_foreseen = isinstance(error, StreamnbError)

@@ -88,11 +88,11 @@ class History:
 
     def source(self, now: float) -> str:
         """Whose figures of quality count: the joiner's, while labels come late."""
-        before = self.timeline.moments["31d"]
-        start = self.timeline.start_of("31d", now)
-        earlier = next((moment.before for moment in before if moment.time >= start), self.totals)
-        served, then = (t.array(f"{SERVED}.sums", 4)[ROWS] for t in (self.totals, earlier))
-        return SERVED if served > then else TESTED
+        for totals in self.timeline.change("24h", now), self.totals:
+            for source in SERVED, TESTED:
+                if totals.array(f"{source}.sums", 4)[ROWS]:
+                    return source
+        return TESTED
 
     def drifting(self, now: float) -> dict[str, Drift]:
         """The latest drift of each kind, if it still holds."""

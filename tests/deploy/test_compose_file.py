@@ -45,3 +45,21 @@ def test_a_worker_can_be_built_and_scaled(services, service):
     assert Path(worker["build"]["context"], worker["build"]["dockerfile"]).is_file()
     assert not worker.keys() & {"container_name", "ports"}
     assert int(worker["environment"]["STREAMNB_PARTITIONS"]) > 1
+
+
+def test_the_profile_adds_prometheus_and_grafana_which_find_their_sources(services, services_with):
+    added = services_with(COMPOSE_PROFILES="prometheus")
+    assert added.keys() - services.keys() == {"prometheus", "grafana"}
+    ports = {}
+    for name in "monitor", "prometheus", "grafana":
+        (published,) = added[name]["ports"]
+        assert published["host_ip"] == "127.0.0.1"
+        ports[name] = published["target"]
+    monitor = added["monitor"]["environment"]
+    assert monitor["STREAMNB_PORT"] == monitor["STREAMNB_HEALTH_PORT"] == str(ports["monitor"])
+
+    def config(name, file):
+        return Path(added[name]["volumes"][0]["source"], file).read_text()
+
+    assert f'"monitor:{ports["monitor"]}"' in config("prometheus", "prometheus.yml")
+    assert f"//prometheus:{ports['prometheus']}" in config("grafana", "datasources/prometheus.yml")

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.broker import free_ports
+from tests.support.monitoring import Client
 from tests.support.waiting import wait_for
 
 
@@ -56,7 +57,7 @@ def _here(command):
 
 @pytest.fixture
 def start(services_with, plain_environment, kafka, name, tmp_path, pytestconfig):
-    services, ports = services_with(STREAMNB_NAME=name), free_ports(4)
+    services, ports = services_with(STREAMNB_NAME=name), free_ports(5)
     # The image's working folder holds the scripts and nothing else.
     (tmp_path / "consumers").symlink_to(pytestconfig.rootpath / "consumers")
 
@@ -64,6 +65,9 @@ def start(services_with, plain_environment, kafka, name, tmp_path, pytestconfig)
         addresses = {"STREAMNB_BROKER": kafka.address, "STREAMNB_HEALTH_PORT": str(ports.pop())}
         declared = services[service]["environment"]
         assert addresses.keys() <= declared.keys()
+        if service == "monitor":
+            addresses["STREAMNB_PORT"] = addresses["STREAMNB_HEALTH_PORT"]
+            addresses["STREAMNB_HOST"] = "127.0.0.1"
         container = Container(services[service], plain_environment | declared | addresses, tmp_path)
         container.start()
         stack.callback(container.remove)
@@ -74,8 +78,8 @@ def start(services_with, plain_environment, kafka, name, tmp_path, pytestconfig)
 
 
 def test_the_workers_become_healthy_predict_join_and_stop_cleanly(start):
-    containers = [start(service) for service in ("learner", "learner", "scorer", "joiner")]
-    learner, _, scorer, joiner = containers
+    containers = [start(own) for own in ("learner", "learner", "scorer", "joiner", "monitor")]
+    learner, _, scorer, joiner, monitor = containers
     for container in containers:
         wait_for(container.is_healthy, timeout=120, interval=0.5)
 
@@ -104,6 +108,10 @@ def test_the_workers_become_healthy_predict_join_and_stop_cleanly(start):
 
     joiner.streamnb("send", "labels", "-", rows=[{"id": "a", "label": "late"}])
     wait_for(lambda: joiner.streamnb("status", "--json")[0]["classes"].get("late") == 1, timeout=60)
+
+    dashboard = Client(int(monitor.environment["STREAMNB_PORT"]))
+    dashboard.state_with(learner_used=len(examples) + 1)
+    assert dashboard.ask("/metrics", Host="monitor:8642")[0] == 200
 
     for container in containers:
         container.process.terminate()

@@ -10,6 +10,7 @@ from streamnb.log.sqlite import topics
 from streamnb.log.sqlite.member import SqliteMember
 from streamnb.pipeline.learner import Learner
 from tests.support.counts import assert_same_counts
+from tests.support.monitoring import history_of
 from tests.support.streams import examples, plain_count
 
 
@@ -79,6 +80,8 @@ def test_a_learner_crash(crash_at):
     run_until_crash(bench.learner(min_snapshot_gap_bytes=0))
     bench.learn(min_snapshot_gap_bytes=0)
     assert_same_counts(bench.model(), plain_count(4 * rows))
+    reported = history_of(bench).totals
+    assert (reported.count("learner.used"), reported.count("refused")) == (400, 1)
     assert len(bench.records("dead-letters")) == 1
 
 
@@ -90,4 +93,5 @@ def test_a_scorer_crash(crash_at):
     run_until_crash(bench.scorer())
     bench.score()
     assert [line["id"] for line in bench.lines("predictions")] == [0, 1, 2]
+    assert history_of(bench).totals.count("scorer.used") == 3
     assert len(bench.records("dead-letters")) == 1
