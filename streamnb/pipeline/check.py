@@ -8,7 +8,6 @@ from streamnb.log.rules import check_new_topic
 from streamnb.pipeline.needs import JOINING, LATE_LABELS, Need, feature_of, needs_of
 from streamnb.pipeline.stream import (
     FIRST_OFFSETS,
-    INPUTS,
     JOIN_SERVICES,
     KEPT_FOREVER,
     TOPICS,
@@ -52,11 +51,11 @@ def check(log: Log, stream: Stream) -> dict[str, list[Finding]]:
         name, is_needed = names[role], feature_of(role) in in_use
         if role in hidden:
             findings["topics"].append(Finding("unknown", f"{name} cannot be seen by this user"))
-        elif not topic and role in INPUTS and stream.is_given(role):
-            text = f"{name} does not exist. Check --{role}-topic, or create the topic"
-            findings["topics"].append(Finding("missing", text))
         else:
-            findings["topics"].append(_on_topic(name, topic, survey, is_needed))
+            finding = _on_topic(name, topic, survey, is_needed)
+            if not topic and finding.verdict == "ok" and stream.is_given(role):
+                finding = Finding("limited", f"{finding.text}. Is --{role}-topic spelt right?")
+            findings["topics"].append(finding)
         if topic and role in KEPT_FOREVER:
             findings["settings"].append(_on_retention(name, topic, is_needed))
     findings["settings"] += broker_findings

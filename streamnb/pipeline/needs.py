@@ -76,7 +76,7 @@ def _topic_uses(role: str, is_own: bool, exists: bool) -> dict[str, str | None]:
         if is_own or role == "pending":
             uses["Delete"] = "reset"
     uses.setdefault("DescribeConfigs", "a size limit other than 1 MB")
-    if not exists and (is_own or role not in INPUTS):
+    if not exists:
         uses["Create"] = feature
     elif is_own and role not in INPUTS:
         uses["Create"] = "starting over after reset"

@@ -340,4 +340,5 @@ def test_closing_leaves_no_threads(address, client, name, topic):
         log.append(numbered(topic, 1))
         log.read({Partition(topic, 0): 0}).poll(0)
         next_assignment(log.join(name, [topic]))
+        assert log.has_members(name)
     wait_for(lambda: thread_ids() <= before)

@@ -21,7 +21,8 @@ def callback(tmp_path):
 
     def callback(body):
         path = tmp_path / "tokens.py"
-        path.write_text(f"from tests.support.secured import *\ndef get():\n    {body}\n")
+        imports = "from pathlib import Path; from tests.support.secured import *"
+        path.write_text(f"{imports}\ndef get():\n    {body}\n")
         return f"{path}:get"
 
     return callback

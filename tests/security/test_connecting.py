@@ -11,7 +11,7 @@ from streamnb.errors import SettingsError
 from streamnb.log import Access, Interrupted, LogError, Message, Partition, connect, kafka_rules
 from streamnb.log.access import KEY_PASSWORD_VARIABLE, PASSWORD_VARIABLE
 from tests.log.helpers import next_assignment, read_all, records_until, values
-from tests.support.secured import KEY_PASSWORD, ODD_USER, PASSWORD, SESSION_SECONDS
+from tests.support.secured import KEY_PASSWORD, ODD_USER, PASSWORD
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("secured")  # So that its broker starts only once.
@@ -94,22 +94,23 @@ def test_tokens_are_renewed_as_they_expire(enter, name, callback, tmp_path, capl
     calls = tmp_path / "calls"
     tokens = callback(
         f"print(file=open({str(calls)!r}, 'a')); "
-        f"token, expires = unsigned_token('root', {SESSION_SECONDS}); "
-        "return token, expires * 1000, {'cluster': 'one'}"
+        # It owns up to three seconds of five, so that a busy machine shows none that has expired.
+        "token, expires = unsigned_token('root', 5); "
+        "return token, (expires - 2) * 1000, {'cluster': 'one'}"
     )
     with enter("BOTH", sasl="oauthbearer", sasl_token_callback=tokens, **CA) as log:
         started = time.monotonic()
         use_every_kind_of_client(log, name)
         reader = log.read({Partition(name, 0): 3})
 
-        def has_outlived_its_first_tokens():
+        def has_outlived_its_first_token():
             log.append([Message(name, b"more")])
             assert wait_for(lambda: reader.poll(0.1))
-            return len(calls.read_text()) > 3
+            return time.monotonic() > started + 5.2
 
-        wait_for(has_outlived_its_first_tokens, interval=0.2)
+        wait_for(has_outlived_its_first_token, interval=0.2)
         # All the clients share them.
-        assert len(calls.read_text()) <= 2 + (time.monotonic() - started) / (SESSION_SECONDS / 2)
+        assert 2 <= len(calls.read_text()) <= 3 + (time.monotonic() - started) / 1.5
     assert "Bearer" not in caplog.text
 
 

@@ -102,6 +102,8 @@ def test_the_documented_rights_are_enough_for_everything(secured, owner, options
     ]
     status = json.loads(call("status", "--json", *options).stdout)
     assert (status["examples"], status["classes"]["late"]) == (21, 1)
+    call("monitor", "--until-idle", "--port=0", *options)
+    assert any(span.end for span in owner.spans(f"{name}.monitor-state").values())
     call("export", "model.snb", *options)
     assert Path("model.snb").stat().st_size
     with closing(connect(secured.address("BOTH"), client, app_access(secured))) as log:
@@ -153,11 +155,11 @@ def test_check_finds_a_bad_setting_and_disturbs_no_worker(secured, owner, name):
     member = owner.join(f"{name}.learner", [examples_topic])
     next_assignment(member)
     lines = check("--broker", secured.address("PLAINTEXT"), "--name", name, "--events-topic=typo")
-    absent, missing = lines["missing"]
+    (missing,) = lines["missing"]
     assert re.match(
         f"{name}.model needs .*retention.ms=-1.* but has retention.ms=604800000", missing
     )
-    assert absent.startswith("typo does not exist. Check --events-topic")
+    assert "Is --events-topic spelt right?" in lines["limited"][0]
     assert any("timeout.ms must be at least 60000, and is 900000" in line for line in lines["ok"])
     member.commit(Partition(examples_topic, 0), 0, [])  # It has not been fenced.
     assert owner.describe("typo") is None
@@ -169,7 +171,7 @@ def test_the_password_reaches_the_children_of_up_and_shows_nowhere(
     secured.grant("app", documented_rights(name))
     monkeypatch.setitem(command.ENVIRONMENT, PASSWORD_VARIABLE, PASSWORD)
     send("examples", examples(5), *options)
-    with command.running("up", "--from", "latest", *options, stderr=subprocess.PIPE) as up:
+    with command.running("up", "--from=latest", "--port=0", *options, stderr=subprocess.PIPE) as up:
         children = psutil.Process(up.pid).children
         wait_for(lambda: any("learn" in each.cmdline() for each in children()), 120)
         # The start is settled by now, though the learner is not ready.

@@ -28,7 +28,6 @@ ODD_USER = "CN=app,O=shop"  # SCRAM must escape it.
 SUPER_USERS = ("ANONYMOUS", "root", ODD_USER)
 PLAIN_USERS = ("root", "app")
 LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_PLAINTEXT", "BOTH": "SASL_SSL"}
-SESSION_SECONDS = 2  # After which a token must be shown again.
 
 
 class Secured:
@@ -119,7 +118,8 @@ def _logins():
         "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl.plain.sasl.jaas.config": logins["plain"],
         "listener.name.both.sasl.enabled.mechanisms": ",".join(logins).upper(),
-        "listener.name.both.oauthbearer.connections.max.reauth.ms": SESSION_SECONDS * 1000,
+        # With any limit, a session also ends when its token does.
+        "listener.name.both.oauthbearer.connections.max.reauth.ms": 3_600_000,
     } | {f"listener.name.both.{name}.sasl.jaas.config": text for name, text in logins.items()}
 
 

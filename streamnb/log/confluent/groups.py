@@ -4,7 +4,6 @@ librdkafka 2.16's own stop answering after a broker has restarted, and can abort
 (`Assertion eonce->refcnt > 0`) when the group's coordinator goes away.
 """
 
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 from streamnb.log.address import KafkaAddress
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from streamnb.log.kafka_python.survey import Surveyor
 
 
-def group_admin(address: KafkaAddress) -> "closing[Surveyor]":
+def group_admin(address: KafkaAddress) -> "Surveyor":
     from streamnb.log.kafka_python.survey import Surveyor  # Slow to import, and seldom needed.
 
-    return closing(Surveyor(address))
+    return Surveyor(address)

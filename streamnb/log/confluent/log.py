@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from streamnb.log.confluent.admin import Admin
 from streamnb.log.confluent.errors import translated
@@ -12,6 +14,9 @@ from streamnb.log.confluent.reader import ConfluentReader
 from streamnb.log.interface import Partition, Resource, Survey
 from streamnb.log.kafka_log import ReadingAndWriting
 
+if TYPE_CHECKING:
+    from streamnb.log.kafka_python.survey import Surveyor
+
 
 class ConfluentLog(ReadingAndWriting, Admin):
     """The admin calls, and with them reading and writing."""
@@ -21,24 +26,27 @@ class ConfluentLog(ReadingAndWriting, Admin):
         super().delete_topic(name)
 
     def committed(self, group: str) -> dict[Partition, int]:
-        with group_admin(self._address) as admin:
-            return admin.committed(group)
+        return self._groups.committed(group)
 
     def has_members(self, group: str) -> bool:
-        with group_admin(self._address) as admin:
-            return admin.has_members(group)
+        return self._groups.has_members(group)
 
     def delete_group(self, group: str) -> None:
-        with group_admin(self._address) as admin:
-            admin.delete_group(group)
+        self._groups.delete_group(group)
 
     def survey(self, resources: list[Resource], new_topics: Mapping[str, bool]) -> Survey:
-        with group_admin(self._address) as admin:  # librdkafka cannot send what this takes.
-            return admin.survey(resources, new_topics)
+        return self._groups.survey(resources, new_topics)  # librdkafka cannot send what it takes.
 
     def close(self) -> None:
         self._close_clients()
         self._disconnect()
+        if "_groups" in vars(self):
+            self._groups.close()
+
+    @cached_property
+    def _groups(self) -> "Surveyor":
+        """Kept open: the monitor asks every second, and a login is dear."""
+        return group_admin(self._address)
 
     def _translated(self, action: str) -> AbstractContextManager[None]:
         return translated(self._address, action)

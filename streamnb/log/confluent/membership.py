@@ -6,6 +6,7 @@ state and said where to resume, and then another consumer does it.
 
 import struct
 from collections.abc import Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -69,7 +70,7 @@ class Membership:
         member_id = self._consumer.memberid()
 
         def remove() -> None:
-            with group_admin(self._address) as admin:
+            with closing(group_admin(self._address)) as admin:
                 admin.remove_member(self._group, member_id)
 
         # The consumer's own goodbye queues behind an unfinished join.
