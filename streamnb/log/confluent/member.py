@@ -88,15 +88,18 @@ class ConfluentMember:
 
     def _take_over(self, joined: Joined) -> Assignment:
         self._give_up()
-        for partition in joined.partitions:
-            transactional_id = kafka_rules.transactional_id(self._group, partition)
-            self._producers[partition] = Producer(self._address, self._admin, transactional_id)
         with ThreadPoolExecutor(_FENCING_THREADS) as pool:
-            list(pool.map(Producer.fence, self._producers.values(), self._producers))
+            list(pool.map(self._fence, joined.partitions))
         # Only now are the offsets final.
         offsets = self._membership.settled_offsets(joined.partitions)
         self._told = joined
         return Assignment(offsets)
+
+    def _fence(self, partition: Partition) -> None:
+        # Side by side, since with a token callback the library sleeps a second in each new client.
+        transactional_id = kafka_rules.transactional_id(self._group, partition)
+        self._producers[partition] = Producer(self._address, self._admin, transactional_id)
+        self._producers[partition].fence(partition)
 
     def _give_up(self) -> None:
         self._told = None
