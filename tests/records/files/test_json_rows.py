@@ -67,12 +67,12 @@ def test_an_empty_array_and_a_huge_row_are_refused(refusal):
 
 @pytest.mark.parametrize("gap", [",", ",\n"])
 def test_a_large_array_is_not_held_in_memory(write, gap):
-    name = write("[" + gap.join([ROW] * 50_000) + "]", "a.json")
+    name = write("[" + gap.join([ROW.replace("x", "x" * 10)] * 5000) + "]", "a.json")
     tracemalloc.start()
-    lines = [line for line, row in read_rows(name) if len(row["a"]) == 1000]
+    lines = [line for line, row in read_rows(name) if len(row["a"]) == 10_000]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (len(lines), lines[-1]) == (50_000, 1 if gap == "," else 50_000)
+    assert (len(lines), lines[-1]) == (5000, 1 if gap == "," else 5000)
     assert peak < 35_000_000  # Of 50 MB.
 
 

@@ -38,7 +38,9 @@ def test_times_of_day(read, form, zone):
     assert [row["at"] for row in rows] == [time.isoformat() + zone for time in TIMES]
 
 
-@pytest.mark.parametrize("cells", [["2025-01-31 12:00:00Z"], [1738324800, 0, 45000]])
+@pytest.mark.parametrize(
+    "cells", [["2025-01-31 12:00:00Z"], [1738324800, 0, 45000], ["2025-01-31", "1738324800"]]
+)
 def test_iso_times_and_seconds_stay_as_they_are(read, cells):
     assert [row["at"] for row in read(table(cells), time_column="at")] == cells
 

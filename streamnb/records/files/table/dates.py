@@ -31,7 +31,7 @@ _REMEDY = "Write times as ISO 8601, like 2025-01-31 or 2025-01-31T12:00:00Z."
 
 
 def date_converter(name: str, sample: list[str]) -> Callable[[str], str] | None:
-    """None if the sample's cells are ISO 8601 or plain numbers, which need no rewriting."""
+    """None if the sample has no date that needs rewriting, as ISO 8601 and numbers do not."""
     texts = [text for text in sample if not is_missing(text)]
     if not texts:
         return None
@@ -40,11 +40,10 @@ def date_converter(name: str, sample: list[str]) -> Callable[[str], str] | None:
     numbers = [parse_number(text.replace(",", ".")) for text in texts]
     if all(number is not None and int(number) in _SERIAL_DAYS for number in numbers):
         return _Dates(name, []).refuse_serial_day
-    if numbers[0] is not None or all(map(_is_iso, texts)):
-        return None
-    days = {_split(text)[0] for text in texts}
+    days = {_split(text)[0] for text in texts if not _needs_no_rewriting(text)}
     fits = {form: sum(_day(day, form) is not None for day in days) for form in _DAYS}
-    return _Dates(name, [form for form in _DAYS if fits[form] == max(fits.values()) > 0]).convert
+    forms = [form for form in _DAYS if fits[form] == max(fits.values()) > 0]
+    return _Dates(name, forms).convert if forms else None
 
 
 class _Dates:
@@ -67,7 +66,7 @@ class _Dates:
             )
         if readings and (time := _time(clock)) is not None:
             return f"{readings.pop()}{time}"
-        if _is_iso(text):
+        if _needs_no_rewriting(text):
             return text
         raise CellError(
             f"{self._column} has {quoted(text)}, which is no time like the others. {_REMEDY}"
@@ -80,7 +79,9 @@ class _Dates:
         )
 
 
-def _is_iso(text: str) -> bool:
+def _needs_no_rewriting(text: str) -> bool:
+    if parse_number(text) is not None:
+        return True
     with suppress(ValueError):
         return bool(datetime.fromisoformat(text.upper()))
     return False
