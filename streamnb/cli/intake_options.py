@@ -32,6 +32,8 @@ select_option = option(
     type=_Expression(),
     metavar="[TOPIC=]EXPR",
 )
+# For `send`, which applies no expression, but has to know of one that the services are given.
+services_select_option = option("--select", "", multiple=True, type=_Expression(), hidden=True)
 intake_options = row(
     select_option,
     option("--schema-registry", "To read Avro, Protobuf and JSON Schema.", metavar="URL"),

@@ -23,7 +23,8 @@ _NEEDED = {"examples": ("label",), "labels": ("id", "label")}
 def send_file(log: Log, stream: Stream, role: str, file: str, params: Params) -> None:
     settings, roles, learnt = _as_the_model_has_it(log, stream, params)
     reading = file_options_for(params, settings, roles, needs_label=False, learnt_as_text=learnt)
-    needed = _NEEDED.get(role, ())
+    # What an expression makes of the rows has other fields than they have.
+    needed = () if role in stream.selections else _NEEDED.get(role, ())
     # A field that the user did not name may yet be named to the service, or be made by a script.
     required = {params[field]: f"--{field}" for field in needed if params[field]}
     reading = msgspec.structs.replace(reading, required=required, time_column=roles.time)

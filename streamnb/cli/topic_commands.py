@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from streamnb.cli import options
-from streamnb.cli.intake_options import intake_options, stream_to_read
+from streamnb.cli.intake_options import intake_options, services_select_option, stream_to_read
 from streamnb.cli.join_options import state_option
 from streamnb.cli.options import stream_from
 from streamnb.cli.terminal import amount, printable, table
@@ -22,6 +22,8 @@ from streamnb.pipeline.stream import INPUTS, SERVICES, TOPICS, Stream
 
 logger = logging.getLogger(__name__)
 
+_TYPED = click.core.ParameterSource.COMMANDLINE
+
 
 @click.command()
 @click.argument("role", type=click.Choice(INPUTS))
@@ -29,13 +31,16 @@ logger = logging.getLogger(__name__)
 @options.role_options
 @options.feature_option
 @options.file_options
+@services_select_option
 @options.stream_options
 def send(role: str, file: str, **params: Any) -> None:
     """Put the rows of a CSV or JSON Lines file, or of standard input (-), on a topic."""
     from streamnb.cli.sending import send_file
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    stream = stream_from(params)
+    if click.get_current_context().get_parameter_source("select") is _TYPED:
+        raise click.UsageError("Rows are sent as they are. Give --select to the services.")
+    stream = stream_to_read(params)
     with closing(stream.connect()) as log:
         send_file(log, stream, role, file, params)
 
@@ -51,7 +56,7 @@ def tail(ctx: click.Context, /, role: str, until_idle: bool, **params: Any) -> N
     from streamnb.pipeline.tail import as_lines, follow
 
     # An expression that is set up for the services is about their inputs.
-    is_typed = ctx.get_parameter_source("select") is click.core.ParameterSource.COMMANDLINE
+    is_typed = ctx.get_parameter_source("select") is _TYPED
     stream = stream_to_read(params, [role] if is_typed else INPUTS)
     topic = stream.topic(role)
     with closing(stream.connect()) as log, suppress(KeyboardInterrupt):

@@ -42,6 +42,18 @@ def test_send_only_warns_of_a_label_that_was_not_named(caplog):
     assert len(json_lines(call("tail", "examples", "--until-idle"))) == 1
 
 
+def test_send_checks_no_names_where_the_services_have_an_expression(caplog, monkeypatch):
+    Path("streamnb.toml").write_text('label = "y"\n[select]\nlabels = "{id: payment, y: `1`}"\n')
+    Path("rows.csv").write_text("payment\np1\n")
+    call("send", "labels", "rows.csv")
+    assert json_lines(call("tail", "labels", "--until-idle")) == [{"id": "p1", "y": 1}]
+    with pytest.raises(InputError, match='no column "y"'):
+        call("send", "examples", "rows.csv")
+    monkeypatch.setenv("STREAMNB_SELECT", "{y: payment}")
+    call("send", "examples", "rows.csv")
+    assert "dead letters" not in caplog.text
+
+
 def test_ids_that_turn_to_text_late_are_learnt_and_given_back():
     Path("rows.csv").write_text("id,x,label\n" + "7,u,a\n" * 1001 + "A-8,v,b\n")
     call("train", "rows.csv", "-o", "m")
