@@ -166,7 +166,7 @@ def test_check_finds_a_bad_setting_and_disturbs_no_worker(secured, owner, name):
 
 
 def test_the_password_reaches_the_children_of_up_and_shows_nowhere(
-    secured, options, name, monkeypatch
+    secured, owner, options, name, monkeypatch
 ):
     secured.grant("app", documented_rights(name))
     monkeypatch.setitem(command.ENVIRONMENT, PASSWORD_VARIABLE, PASSWORD)
@@ -176,7 +176,7 @@ def test_the_password_reaches_the_children_of_up_and_shows_nowhere(
         wait_for(lambda: any("learn" in each.cmdline() for each in children()), 120)
         # The start is settled by now, though the learner is not ready.
         send("examples", examples(3), *options)
-        wait_for(lambda: '"examples":3' in call("status", "--json", *options).stdout, 60, 0.5)
+        wait_for(lambda: sum(owner.committed(f"{name}.learner").values()) == 8, 120, 0.2)
         shown = [repr(each.cmdline()) for each in children()]
         up.terminate()
         shown.append(up.communicate()[1])
@@ -184,4 +184,5 @@ def test_the_password_reaches_the_children_of_up_and_shows_nowhere(
     assert any("--sasl-user=app" in text for text in shown)
     call("export", "model.snb", *options)
     shown += [call(each, *options).output for each in ("status", "check")]
+    assert re.search(r"examples +3\n", shown[-2])
     assert "s3cret" not in "".join(shown) + Path("model.snb").read_text("latin-1")
