@@ -1,4 +1,7 @@
-"""The manual's `console` and `python` examples are run, and must give the output shown."""
+"""The manual's `console` and `python` examples are run, and must give the output shown.
+
+A `toml` block that starts with `# streamnb.toml` is saved there, with the tests' own broker.
+"""
 
 import doctest
 import re
@@ -12,6 +15,7 @@ from tests.support.command import ENVIRONMENT
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LOCAL_BROKER = "kafka://localhost:9092"
 
 
 def pages_with(text):
@@ -19,11 +23,17 @@ def pages_with(text):
 
 
 @pytest.mark.parametrize("page", pages_with("```console"))
-def test_commands_print_what_the_page_shows(page, tmp_path):
-    for sample in page.parent.glob("*.csv"):
+def test_commands_print_what_the_page_shows(page, tmp_path, request):
+    for sample in [*page.parent.glob("*.csv"), *page.parent.glob("*.py")]:
         shutil.copy(sample, tmp_path)
-    session = "".join(re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL))
-    for step in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]:
+    blocks = re.findall(
+        r"```(?:console|toml(?=\n# streamnb.toml))\n(.*?)```", page.read_text(), re.DOTALL
+    )
+    for step in re.split(r"^\$ |^(?=# streamnb.toml)", "".join(blocks), flags=re.MULTILINE)[1:]:
+        if step.startswith("# streamnb.toml"):
+            settings = step.replace(LOCAL_BROKER, request.getfixturevalue("kafka").address)
+            (tmp_path / "streamnb.toml").write_text(settings)
+            continue
         command, expected = step.split("\n", 1)
         shell = ["bash", "-o", "pipefail", "-c", command]
         done = subprocess.run(shell, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
@@ -41,6 +51,10 @@ def test_python_examples_give_what_the_page_shows(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", pages_with("]("))
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
