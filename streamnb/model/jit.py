@@ -35,6 +35,27 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def row_kernel(function: Function) -> Function:
+    """A `kernel` that is called for single rows, without Numba's look at the arguments' types.
+
+    That look takes longer than scoring a row. So the types must always be the same, but for the
+    length of the first argument. With bounds checks on, that is checked too.
+    """
+    compiled: Any = kernel(function)
+    entries: dict[int, Callable[..., Any]] = {}
+
+    def call(*arguments: Any) -> Any:
+        entry = entries.get(len(arguments[0]))
+        if entry is None or numba.config.BOUNDSCHECK:
+            types = tuple(map(numba.typeof, arguments))
+            entry = compiled.compile(types)
+            if entries.setdefault(len(arguments[0]), entry) is not entry:
+                raise TypeError(f"{function.__name__} was first called with other types: {types}")
+        return entry(*arguments)
+
+    return cast(Function, call)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_typing: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. It never faults, whatever the index."""

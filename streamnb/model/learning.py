@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from numpy import uint64
 
-from streamnb.model.jit import Floats, Ints, Struct, inline, kernel, paste, step
+from streamnb.model.jit import Floats, Ints, Struct, inline, paste, row_kernel, step
 from streamnb.model.lookup import Formula, look_up
 from streamnb.model.packed_rows import Rows
 from streamnb.model.scoring import begin_scoring, score_row, set_mix
@@ -102,7 +102,7 @@ def _try_row(tables: Tables, work: Workspace, parts: int, how: Formula, label: i
         tune(tables, work, parts, how, label)
 
 
-@kernel
+@row_kernel
 def learn_rows(
     memories: tuple[Tables, ...],
     rows: Rows,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.jit import Bytes, Ints, inline, kernel
+from streamnb.model.jit import Bytes, Ints, inline, row_kernel
 from streamnb.model.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_NUMBER, MAX_TOKENS
 from streamnb.model.settings import Kind
 from streamnb.model.table import MISSING, PADDING, Table, find
@@ -105,7 +105,7 @@ def _is_regular(rows: Rows, name: Item, value: Item) -> bool:
     return kind != Kind.NUMBER.value and not needs_full_lowering(rows.packed, value.start, end)
 
 
-@kernel
+@row_kernel
 def index_rows(rows: Rows, flattened: bool) -> int:
     """Fill `rows.starts`, and return the bytes of the longest row or else IRREGULAR.
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamnb.model.jit import Floats, Ints, Struct, inline, kernel, paste, step
+from streamnb.model.jit import Floats, Ints, Struct, inline, kernel, paste, row_kernel, step
 from streamnb.model.lookup import Formula, look_up
 from streamnb.model.number_evidence import number_evidence
 from streamnb.model.packed_rows import Rows
@@ -182,7 +182,7 @@ def set_mix(memories: tuple[Tables, ...]) -> None:
         tables.state[0]["mix"] /= total
 
 
-@kernel
+@row_kernel
 def score_rows(
     memories: tuple[Tables, ...],
     rows: Rows,

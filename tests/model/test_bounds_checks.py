@@ -4,6 +4,12 @@ import os
 import subprocess
 import sys
 
+import numba
+import numpy as np
+import pytest
+
+from streamnb.model.jit import row_kernel
+
 # The index is past the end of a view but inside its array, so the unchecked read is harmless.
 SCRIPT = """
 import numpy as np
@@ -37,3 +43,14 @@ def test_bounds_checks_catch_an_index_even_after_unchecked_code_was_cached(tmp_p
         return subprocess.check_output([sys.executable, script], env=environment, text=True).strip()
 
     assert [run("0"), run("1")] == ["4", "caught"]
+
+
+def test_bounds_checks_catch_a_row_kernel_that_is_given_other_types(monkeypatch):
+    @row_kernel
+    def first(arrays):
+        return arrays[0][0]
+
+    assert first((np.ones(1),)) == 1
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    with pytest.raises(TypeError, match="first called with other types"):
+        first((np.ones(1, np.int64),))
