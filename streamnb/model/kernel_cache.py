@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
@@ -48,7 +49,9 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(sig, data)
 
     def load_overload(self, sig: object, target_context: object) -> object:
-        compiled = super().load_overload(sig, target_context)
+        # Numba would first import its whole compiler, which takes half a second and 50 MB.
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _announce_compilation()
         return compiled
