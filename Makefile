@@ -36,7 +36,7 @@ bench: $(VENV)/.bench
 
 # Once, or every process that starts on a cold cache would compile them for itself.
 kernels: $(VENV)/.dev
-	$(BIN)/python -c "from streamnb.model.warm_up import warm_up; warm_up(); warm_up('adaptive')"
+	$(BIN)/python -m streamnb.model.warm_up
 
 # Each stamp is written last, so that an interrupted step runs again.
 $(VENV)/.created:
