@@ -63,8 +63,9 @@ class Shard:
         self.examples += stored.header.examples - stored.header.retracted
         self.tuning = stored.header.tuning
         self.source = next(iter(stored.header.sources), None)
-        self.bytes_since_snapshot += delta_bytes
-        self.last_delta_bytes = delta_bytes
+        # Delta 1 is the whole shard, so after a large seed no snapshot is due.
+        self.last_delta_bytes = delta_bytes if sequence > 1 else 0
+        self.bytes_since_snapshot += self.last_delta_bytes
 
     def check_whole(self) -> None:
         """Call this at the end of the partition."""
