@@ -26,7 +26,8 @@ def process(*arguments):
 
 
 def service(command, stream, *options):
-    where = "--broker", stream.broker, "--name", stream.name, "--client", stream.client
+    where = ["--broker", stream.broker, "--name", stream.name]
+    where += ["--client", stream.client] if stream.client else []
     topics = [f"--{role}-topic={topic}" for role, topic in stream.existing_topics.items()]
     return process("streamnb", command, *where, *topics, *options)
 
