@@ -229,7 +229,6 @@ def _expects_labels(params: Params) -> bool:
 
 def _prepare_services(params: Params) -> list[list[str]]:
     """Fail early on bad options, compile once for all, and return the children's arguments."""
-    from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.start import settle_start
 
     given_settings(params), given_roles(params)
@@ -240,7 +239,7 @@ def _prepare_services(params: Params) -> list[list[str]]:
         # Now, and not when each child is ready, so that what is sent meanwhile is read.
         for service in [*SERVICES, "router"] if params.get("await_labels") else SERVICES:
             settle_start(log, stream, service)
-    warm_up(params["mode"] or "robust")
+    _warm_up(params["mode"] or "robust", params)
     return [_arguments(command, params) for command in (learn, score)]
 
 
@@ -257,11 +256,16 @@ def _arguments(command: click.Command, params: Params) -> list[str]:
 
 
 def _run_worker(make_service: "MakeService", params: Params, done: str, mode: str) -> None:
-    from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.loop import Worker
 
     worker = Worker(stream_to_read(params), make_service, params["until_idle"])
-    _run(worker, params, done, prepare=partial(warm_up, mode))
+    _run(worker, params, done, prepare=partial(_warm_up, mode, params))
+
+
+def _warm_up(mode: str, params: Params) -> None:
+    from streamnb.model.warm_up import warm_up
+
+    warm_up(mode, bool(params.get("explain")), bool(params.get("await_labels")))
 
 
 def _run(

@@ -4,6 +4,8 @@ import numpy as np
 
 from streamnb.model.explanation import explain
 from streamnb.model.labels import Labels
+from streamnb.model.limits import MAX_TOKENS
+from streamnb.model.rows import RowChecker
 from streamnb.model.scoring import priors
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.settings import Settings
@@ -28,3 +30,4 @@ if __name__ == "__main__":
     for each in "robust", "adaptive":
         warm_up(each, explains=True, awaits_labels=True)
     priors(np.ones(1), robust=True)
+    RowChecker(Settings()).sift([{"text": "too many " * MAX_TOKENS}])
