@@ -15,6 +15,7 @@ _LAG_SECONDS = 10  # A busy worker is always some batches behind.
 _STALE_SECONDS = 30
 _MOST_REFUSED = 0.01
 _ROWS_TO_JUDGE = 200
+_RECOVERY_SECONDS = 3600
 _CONSEQUENCES = {
     "learner": "The model is not being updated. Start it with: streamnb learn",
     "scorer": "Events get no predictions. Start it with: streamnb score",
@@ -32,7 +33,8 @@ class Finding(NamedTuple):
 def findings(watcher: Watcher, model: LiveModel, now: float) -> list[Finding]:
     """Call this with the watcher's lock."""
     if outage := watcher.outage:
-        return [Finding(BAD, "Broker unreachable", f"{outage} The figures are the last known.")]
+        then = "The figures are the last known." if watcher.answered_at else "The monitor keeps trying."
+        return [Finding(BAD, "Broker unreachable", f"{outage} {then}")]
     if watcher.problem:
         return [Finding(BAD, "The monitor cannot read the stream", watcher.problem)]
     if not watcher.has_caught_up:
@@ -45,7 +47,8 @@ def findings(watcher: Watcher, model: LiveModel, now: float) -> list[Finding]:
     if not model.facts or not model.facts.classes:
         advice = "Nothing has been learnt yet. Try: streamnb send examples FILE"
         found.append(Finding(WAITING, "Waiting for examples", advice))
-    return sorted(found, key=lambda own: LEVELS.index(own.level)) or [_all_well(watcher, now)]
+    found.sort(key=lambda own: LEVELS.index(own.level))
+    return (found or [_all_well(watcher, now)]) + _recoveries(history, now)
 
 
 def drift_finding(drift: Drift) -> Finding:
@@ -97,6 +100,16 @@ def _of_records(history: History, now: float) -> Iterator[Finding]:
     if is_telling and (accuracy or 0) < (baseline or 0) - 1 / quality.rows**0.5:
         detail = f"{accuracy:.1%} in 15 minutes. Always giving one answer would get {baseline:.1%}."
         yield Finding(WARNING, "Accuracy is below the baseline", detail)
+
+
+def _recoveries(history: History, now: float) -> list[Finding]:
+    """Whoever was called by the alert should find its cause, even when that has passed."""
+    source = history.source(now)
+    falls = [own for own in history.notes.drifts if own.source == source]
+    if not falls or history.notes.errors[source].fall or now - falls[-1].time > _RECOVERY_SECONDS:
+        return []
+    fall = drift_finding(falls[-1])
+    return [fall._replace(level=GOOD, detail=f"{fall.detail} It has come back since.")]
 
 
 def _all_well(watcher: Watcher, now: float) -> Finding:

@@ -35,6 +35,7 @@ def state(watcher: Watcher, model: LiveModel, period: str | None, source: str | 
             "step": PERIODS[period].step,
             "findings": [own._asdict() for own in findings(watcher, model, now)],
             "is_current": not watcher.outage and not watcher.problem,
+            "has_figures": watcher.answered_at is not None,
             "has_gap": notes.has_gap,
             "totals": dict(totals.counts),
             "change": change.counts,

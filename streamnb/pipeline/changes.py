@@ -11,6 +11,7 @@ from streamnb.pipeline.metrics.judging import judge_probabilities
 from streamnb.pipeline.metrics.reports import Judgement
 
 _MOST_PROBABILITIES = 4_000_000  # To hold at once: rows times classes.
+_NEWBORN = 1_000  # With fewer examples, the model before a batch says little of the one after.
 
 
 def learn_into_delta(
@@ -23,13 +24,14 @@ def learn_into_delta(
     examples, served = lessons.added, lessons.served
     added, rows = model.blank(), len(examples.weights)
     added.learn(examples, tune=False)
-    is_young, stride = rows > model.examples, model.tuning_stride(rows)
+    stride = model.tuning_stride(rows)
     # Adding a large batch's counts is quicker than counting its rows again. It is then tested on
     # the model as it was before the batch, which only a young model would feel.
-    is_bulk = stride > 1 and not is_young and not model.settings.depends_on_order
+    is_bulk = stride > 1 and rows <= model.examples and not model.settings.depends_on_order
     classes = len(model.classes.labels) + len(examples.labels.distinct)
     least_stride = 1 + rows * classes // _MOST_PROBABILITIES
-    if served is None and rows and least_stride == 1 and (is_young or stride == 1):
+    is_tested_whole = least_stride == 1 and (stride == 1 or model.examples < min(rows, _NEWBORN))
+    if served is None and rows and is_tested_whole:
         judged = judge_probabilities(model.test_then_learn(examples), model.labels, examples.labels)
     else:
         sample = _sample(examples, max(stride, least_stride), seed=model.examples)

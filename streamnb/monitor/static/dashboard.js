@@ -69,6 +69,7 @@ function show(state) {
   $("source").value = state.source;
   $("source-choice").hidden = state.sources.length < 2;
   showVerdict(state.findings);
+  $("figures").hidden = !state.has_figures;
   showTiles(state);
 
   const { times, step, now } = state;
