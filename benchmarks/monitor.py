@@ -3,14 +3,16 @@
 A learner and a scorer each report on 77 classes, every five minutes, to an embedded log.
 """
 
+import sys
 import time
 from contextlib import closing
 from tempfile import TemporaryDirectory
 
 import msgspec
+import psutil
 
 from benchmarks.report import print_headings, print_row
-from benchmarks.services import process
+from benchmarks.services import ENVIRONMENT
 from streamnb.pipeline.stream import Stream
 from tests.support.monitoring import reports
 from tests.support.streams import Bench
@@ -35,11 +37,11 @@ def start(stream):
     """Seconds until it has caught up and exited, and the most memory that it was seen to hold."""
     arguments = "monitor", "--until-idle", "--port", "0", "--broker", stream.broker
     started, memory = time.perf_counter(), 0
-    with process("streamnb", *arguments) as child:
+    with psutil.Popen([sys.executable, "-m", "streamnb", *arguments], env=ENVIRONMENT) as child:
         while child.poll() is None:
             memory = max(memory, child.memory_info().rss)
             time.sleep(0.02)
-        assert child.returncode == 0, child.stderr.read()
+        assert child.returncode == 0
     return f"{time.perf_counter() - started:.1f} s, {memory / 1e6:.0f} MB"
 
 

@@ -33,7 +33,11 @@ class Finding(NamedTuple):
 def findings(watcher: Watcher, model: LiveModel, now: float) -> list[Finding]:
     """Call this with the watcher's lock."""
     if outage := watcher.outage:
-        then = "The figures are the last known." if watcher.answered_at else "The monitor keeps trying."
+        then = (
+            "The figures are the last known."
+            if watcher.answered_at
+            else "The monitor keeps trying."
+        )
         return [Finding(BAD, "Broker unreachable", f"{outage} {then}")]
     if watcher.problem:
         return [Finding(BAD, "The monitor cannot read the stream", watcher.problem)]

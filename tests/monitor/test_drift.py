@@ -8,8 +8,9 @@ import pytest
 from streamnb.monitor import checkpoint
 from streamnb.monitor.drift import ErrorWatch
 from streamnb.monitor.history import History
-from tests.support.monitoring import history_of, reports
+from tests.support.monitoring import history_of, monitoring, reports
 from tests.support.streams import examples
+from tests.support.waiting import wait_for
 
 FLIPPED = {"a": "b", "b": "c", "c": "a"}
 
@@ -61,6 +62,17 @@ def test_a_fall_ends_when_accuracy_is_back():
     assert watch.fall
     assert watch.add(good * 100) == []
     assert watch.fall is None
+
+
+def test_the_verdict_still_tells_of_a_fall_that_has_passed(local_bench):
+    rows = examples(3000)
+    for part in rows[:2000], flipped(rows[2000:2060]), rows[2100:2500], rows[2500:]:
+        local_bench.learn(part)
+    with monitoring(local_bench.stream) as monitor:
+        wait_for(lambda: "Accuracy fell" in monitor.verdicts())
+        assert monitor.state()["findings"][-1]["detail"].endswith("It has come back since.")
+        assert monitor.series("drift_active")["error",] == 0
+        assert monitor.series("drifts_total")["error",] == 1
 
 
 def test_shifts_in_classes_and_confidence_need_no_labels(local_bench):
