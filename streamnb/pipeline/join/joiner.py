@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from streamnb.errors import InputError, SettingsError
-from streamnb.log import Assignment, Batch, Log, Partition, Record
+from streamnb.log import Assignment, Batch, Log, Message, Partition, Record
 from streamnb.pipeline.join.answers import judge_answers
 from streamnb.pipeline.join.horizon import Horizon
 from streamnb.pipeline.join.ledger import Ledger
@@ -60,13 +60,19 @@ class Joiner(Service):
             blank = Progress(self.input_topic.id, self._state.partitions)
             ledger = self._ledgers[own.number] = Ledger(self.log, own, store, blank)
             ledger.restore(spans[own], self._while_waiting)
-            progress = ledger.progress
-            self._check_belongs(progress)
-            progress.window_seconds = self._options.window_seconds or progress.window_seconds
+            self._check_belongs(ledger.progress)
             # The offset stored with the state is the truth. The group's can expire or be moved.
-            offsets[partition] = progress.offset
+            offsets[partition] = ledger.progress.offset
         self.has_work_due = True
         return offsets
+
+    def opening(self, partition: Partition, position: int) -> list[Message]:
+        """Write a new window down at once, as this run may get no record in the partition."""
+        ledger, window = self._ledgers.get(partition.number), self._options.window_seconds
+        if ledger is None or not window or window == ledger.progress.window_seconds:
+            return []
+        ledger.progress.window_seconds = window
+        return as_messages({}, ledger.progress, ledger.partition, self._state.max_message_bytes)
 
     def process(self, batch: Batch) -> Outcome:
         ledger = self._ledgers.get(batch.partition.number)

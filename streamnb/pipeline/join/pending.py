@@ -28,6 +28,11 @@ class PendingLabel(Struct, tag_field="format", tag="label/1", gc=False):
     partition: int  # Of the labels topic.
     timestamp_ms: int
 
+    def __post_init__(self) -> None:
+        # The state is MessagePack, whose integers have 64 bits. As text it is the same class.
+        if isinstance(self.label, int) and not -(2**63) <= self.label < 2**64:
+            self.label = canonical(self.label)
+
 
 _decode = msgspec.json.Decoder(PendingEvent | PendingLabel).decode
 _LATER_FORMAT = re.compile(rb'\{"format":"((?!(?:event|label)/1")\w+/\d+)"')
