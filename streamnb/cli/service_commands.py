@@ -155,6 +155,7 @@ def up(**params: Any) -> None:
     """
     # With --until-idle these would be seen only after the learning.
     options.rule_from(params), joiner_options_from(params), stream_to_read(params)
+    params |= _roles_with_the_seeds(params)
     params["await_labels"] = _expects_labels(params)
     if params["await_labels"]:
         refuse_unasked_writing(params)
@@ -216,6 +217,14 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
             click.echo(f"accuracy {accuracy:.4f}")
             if not params["until_idle"] and sys.stdin.isatty() and sys.stdout.isatty():
                 click.pause("The dashboard stays open. Press any key to end.", err=True)
+
+
+def _roles_with_the_seeds(params: Params) -> dict[str, Any]:
+    """The scorer and the joiner may get records before the learner has written the seed."""
+    from streamnb.model.model_file import read_model
+
+    seeds = asdict(read_model(path).header.roles) if (path := params["seed_model"]) else {}
+    return seeds | given_roles(params)
 
 
 def _expects_labels(params: Params) -> bool:

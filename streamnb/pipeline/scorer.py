@@ -11,13 +11,14 @@ import numpy as np
 from msgspec import Struct
 
 from streamnb.log import Assignment, Batch, Headers, Log, Message, Partition, oversized
-from streamnb.model.settings import Settings
+from streamnb.model.settings import Roles, Settings
 from streamnb.model.state import ModelState
 from streamnb.model.stored import Stored
 from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.join.answers import pack_answers
 from streamnb.pipeline.join.awaiting import Awaiting
 from streamnb.pipeline.join.pending import PendingTopic
+from streamnb.pipeline.join.roles import ModelRoles
 from streamnb.pipeline.metrics.judging import sum_up_predictions
 from streamnb.pipeline.metrics.reporter import Reporter
 from streamnb.pipeline.metrics.reports import Serving
@@ -61,6 +62,7 @@ class Scorer(Service):
             ModelState.restore(options.pinned) if options.pinned else ModelState(Settings())
         )
         self._awaiting = Awaiting(PendingTopic(stream, log)) if options.awaits_labels else None
+        self._model_roles = ModelRoles(stream, log, {})
         self._has_warned = self._has_checked_rule = False
         self._reporter, self._worker = Reporter(self), f"{socket.gethostname()}:{os.getpid()}"
         self._partitions: list[int] = []
@@ -117,8 +119,7 @@ class Scorer(Service):
         used, refused = len(messages), len(sieve.refusals)
         tally = Tally(used, refused, len(batch.records) - used - refused)
         if awaiting:
-            learnt_as = roles if model is self._fixed and not self._options.pinned else model.roles
-            pending, reasons = awaiting.messages(batch, sieve, roles, learnt_as)
+            pending, reasons = awaiting.messages(batch, sieve, roles, self._live_roles() or roles)
             messages += pending
             sieve.refusals |= reasons
         messages += self.dead_letters.for_batch(batch, sieve.refusals)
@@ -139,6 +140,12 @@ class Scorer(Service):
             partition = min(positions)
             message = self._reporter.message(partition.number, serving=self._news())
             yield partition, Outcome([message], Tally())
+
+    def _live_roles(self) -> Roles | None:
+        """Events await their labels for the learner, whose names may not be a pinned model's."""
+        if self._options.pinned is not None:
+            return self._model_roles.stored()
+        return self.follower.model.roles if self.follower.model else None
 
     def _news(self) -> Serving:
         self._reported, self._next_news = self._serving, time.monotonic() + _SECONDS_BETWEEN_NEWS

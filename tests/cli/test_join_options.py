@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from streamnb import SettingsError
+from streamnb.cli.supervisor import Supervisor
 from tests.support.command import as_json_lines, call
 
 
@@ -31,3 +32,16 @@ def test_a_default_label_has_the_type_that_it_would_have_in_a_record(typed, labe
     call("join", "--until-idle", f"--default-label={typed}")
     example = json.loads(call("tail", "examples", "--until-idle").stdout)
     assert (example["id"], repr(example["label"])) == (1, repr(label))
+
+
+def test_up_tells_every_service_the_field_names_of_the_seed(monkeypatch):
+    Path("history.jsonl").write_text(as_json_lines([{"key": 1, "text": "a b", "y": "p"}]))
+    call("train", "history.jsonl", "-o", "seed.snb", "--id=key", "--label=y")
+    started = []
+    monkeypatch.setattr(Supervisor, "__init__", lambda _, stage, **__: started.extend(stage))
+    monkeypatch.setattr(Supervisor, "__enter__", lambda self: self)
+    monkeypatch.setattr(Supervisor, "__exit__", lambda *_: None)
+    monkeypatch.setattr(Supervisor, "tend", lambda _: False)
+    call("up", "--seed-model=seed.snb", "--await-labels", "--until-idle")
+    assert [command[0] for command in started] == ["learn", "score", "join", "learn"]
+    assert all({"--id=key", "--label=y"} <= set(command) for command in started)

@@ -18,8 +18,11 @@ class ModelRoles:
 
     def get(self) -> Roles:
         """The given names stand in until there is a model, which may need a joined example."""
+        return self.stored() or self._assumed
+
+    def stored(self) -> Roles | None:
         self._stored = self._stored or self._read()
-        return self._stored or self._assumed
+        return self._stored
 
     def _read(self) -> Roles | None:
         topic = self._stream.topic("model")

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from streamnb.model.settings import Settings
+from streamnb.model.state import ModelState
 from streamnb.pipeline.join.pending import PendingEvent, PendingLabel
 from streamnb.pipeline.join.router import Router
 from streamnb.pipeline.join.rules import Step
@@ -83,6 +85,20 @@ def test_events_expire_by_event_time_and_the_window_is_remembered(late):
     late.join()
     late.join([label(2, "too late")])
     assert late.counts() == {"joined": 1, "expired": 1, "pending": 2, "early": 1}
+
+
+def test_a_window_is_remembered_from_a_run_that_had_nothing_to_join(late):
+    late.join(window_seconds=30 * DAY)
+    late.score([event(1), event(2, day=9)])
+    late.join()
+    assert late.counts() == {"pending": 2}
+
+
+def test_a_label_may_be_an_integer_of_over_64_bits(late):
+    late.score([event(1), event(2)])
+    late.join([label(1, 2**64), label(2, -(2**63) - 1)])
+    late.join([label(1, 2**64)])
+    assert late.released() == [(1, str(2**64)), (2, str(-(2**63) - 1))]
 
 
 def test_undated_events_and_early_labels_end_by_the_time_of_day(late):
@@ -172,6 +188,17 @@ def test_field_names_come_from_the_model_unless_they_are_given(late):
     bench.learn()
     rows = [{"text": t, "label": y} for t, y in (("old", "a"), ("one", "b"), ("two", "c"))]
     assert_same_counts(bench.model(), plain_count(rows))
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_pinned_models_field_names_do_not_reach_the_learner(late, has_begun):
+    rows = [{"text": "old", "label": "a"}] if has_begun else []
+    late.bench.learn(rows, roles={"id": "order"})
+    pinned = ModelState(Settings()).stored()
+    late.score([{"order": "x9", "text": "new"}], roles={"id": "order"}, pinned=pinned)
+    late.join([{"order": "x9", "label": "b"}], roles={"id": "order"})
+    late.bench.learn(roles={"id": "order"})
+    assert_same_counts(late.bench.model(), plain_count([*rows, {"text": "new", "label": "b"}]))
 
 
 def test_events_are_preprocessed_once_and_labels_by_the_joiners_own_function(late):
