@@ -88,6 +88,7 @@ def predict(model_file: str, file: str, as_csv: bool, **params: Any) -> None:
     for number, chunk in enumerate(read_chunks(file, reading, rows_at_once(model, 2000), doing)):
         if number == 0:
             _warn_if_unrelated(chunk, learnt)
+            chunk.warn_of_missing_id(params["id"])
             sys.stdout.buffer.write(table.header() if as_csv else b"")
         sieve = Sieve(len(chunk.rows))
         scored = score(chunk.rows, model, roles, sieve)
@@ -179,6 +180,7 @@ def _examples(
     for number, chunk in enumerate(read_chunks(file, reading, _LEARNING_CHUNK, doing)):
         if number == 0:
             _warn_of_unused_names(chunk, model.settings)
+            chunk.warn_of_missing_id(params["id"])
         sieve = Sieve(len(chunk.rows))
         examples = take_examples(chunk.rows, model, sieve)
         chunk.raise_first(sieve.refusals)

@@ -81,6 +81,8 @@ def _sample(
     numbered = ((chunk, *each) for chunk in chunks for each in enumerate(chunk.rows))
     rows, labels, has_id, unlabelled = [], [], False, []
     for chunk, place, row in islice(numbered, _CHUNK * _CHUNKS):
+        if not rows and not unlabelled:
+            chunk.warn_of_missing_id(params["id"])
         if row.get(roles.label) is None:
             unlabelled.append(chunk.lines[place])
             continue

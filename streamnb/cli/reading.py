@@ -1,5 +1,6 @@
 """A user's file in chunks, read as the options and the model's settings say."""
 
+import logging
 import queue
 import threading
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,8 @@ from streamnb.errors import InputError
 from streamnb.model.settings import Kind, Roles, Settings
 from streamnb.records.files import FileOptions, read_rows
 
+logger = logging.getLogger(__name__)
+
 _Numbered: TypeAlias = tuple[int, dict[str, Any]]
 
 
@@ -25,6 +28,11 @@ class Chunk(NamedTuple):
         if refusals:
             place = min(refusals)
             raise InputError(f"{self.file}, line {self.lines[place]}: {refusals[place]}.")
+
+    def warn_of_missing_id(self, field: str | None) -> None:
+        """Ids are optional, but under a misspelt name the real ones are learnt as a feature."""
+        if field and not any(field in row for row in self.rows):
+            logger.warning("The first rows of %s have no id field %a.", self.file, field)
 
 
 def file_options_for(

@@ -47,7 +47,7 @@ def send_file(log: Log, stream: Stream, role: str, file: str, params: Params) ->
             perhaps = f", and perhaps some of the next {in_doubt:,}" if in_doubt else ""
             logger.warning(f"The first {sent:,} rows were sent{perhaps}.")
         raise
-    logger.info(f"Sent {sent:,} rows to %s.", name)
+    logger.info(f"Sent {sent:,} %s to %s.", "row" if sent == 1 else "rows", name)
 
 
 def _warn_of_missing(chunk: Chunk, fields: dict[str, str]) -> None:
@@ -55,7 +55,7 @@ def _warn_of_missing(chunk: Chunk, fields: dict[str, str]) -> None:
         if not any(field in row for row in chunk.rows):
             logger.warning(
                 "The first rows of %s have no field %a. They become dead letters unless the "
-                "service is given the right one with --%s.",
+                "service is given the right one with --%s, or unwraps them with --select.",
                 *(chunk.file, field, option),
             )
 

@@ -67,7 +67,7 @@ class Learner(Service):
         if seed is None or partition.number != 0:
             return []
         if shard.sequence:
-            logger.info("The seed model is not used, as %s has been begun.", self.stream.name)
+            logger.info("%s has a model already, so the seed is not added.", self.stream.name)
             return []
         if any(source.topic_id == self.input_topic.id for source in seed.header.sources):
             logger.warning(

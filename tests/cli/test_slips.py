@@ -42,6 +42,16 @@ def test_send_only_warns_of_a_label_that_was_not_named(caplog):
     assert len(json_lines(call("tail", "examples", "--until-idle"))) == 1
 
 
+@pytest.mark.parametrize("command", [["init", "--force"], ["evaluate"], ["predict", "m"]])
+def test_a_misspelt_id_is_warned_of(command, caplog):
+    Path("rows.csv").write_text("order_id,x,label\n1,u,a\n2,v,b\n")
+    call("train", "rows.csv", "-o", "m")
+    call(*command, "rows.csv", "--id", "order_id")
+    assert "no id field" not in caplog.text
+    call(*command, "rows.csv", "--id", "orderid")
+    assert caplog.text.count("no id field 'orderid'") == 1
+
+
 def test_send_checks_no_names_where_the_services_have_an_expression(caplog, monkeypatch):
     Path("streamnb.toml").write_text('label = "y"\n[select]\nlabels = "{id: payment, y: `1`}"\n')
     Path("rows.csv").write_text("payment\np1\n")
