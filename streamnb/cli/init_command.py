@@ -79,7 +79,9 @@ def _sample(
     reading = file_options_for(params, settings, roles, needs_label=True)
     chunks = read_chunks(file, reading, _CHUNK, None)
     numbered = ((chunk, *each) for chunk in chunks for each in enumerate(chunk.rows))
-    rows, labels, has_id, unlabelled = [], [], False, []
+    rows: list[FlatRow] = []
+    unlabelled: list[int] = []
+    labels, has_id = [], False
     for chunk, place, row in islice(numbered, _CHUNK * _CHUNKS):
         if not rows and not unlabelled:
             chunk.warn_of_missing_id(params["id"])
