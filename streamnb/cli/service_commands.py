@@ -214,9 +214,12 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
         commands = _prepare_services(params | {"until_idle": False})
         with supervised_monitor(params, _arguments) as dashboard, Supervisor(commands) as workers:
             accuracy = replay.run(lambda: (workers.tend(), dashboard.tend()))
-            click.echo(f"accuracy {accuracy:.4f}")
             if not params["until_idle"] and sys.stdin.isatty() and sys.stdout.isatty():
-                click.pause("The dashboard stays open. Press any key to end.", err=True)
+                click.pause(
+                    f"Done, with {accuracy:.1%} right. The dashboard stays open until you press a key.",
+                    err=True,
+                )
+    click.echo(f"accuracy {accuracy:.4f}")
 
 
 def _roles_with_the_seeds(params: Params) -> dict[str, Any]:
