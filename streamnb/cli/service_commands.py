@@ -216,7 +216,7 @@ def demo(ctx: click.Context, /, file: str | None, **params: Any) -> None:
             accuracy = replay.run(lambda: (workers.tend(), dashboard.tend()))
             if not params["until_idle"] and sys.stdin.isatty() and sys.stdout.isatty():
                 click.pause(
-                    f"Done, with {accuracy:.1%} right. The dashboard stays open until you press a key.",
+                    f"{accuracy:.1%} right. The dashboard stays open until you press a key.",
                     err=True,
                 )
     click.echo(f"accuracy {accuracy:.4f}")
