@@ -99,7 +99,8 @@ class WorkerFaults:
 
     def _hold_until_trimmed(self, scorer):
         def reactions():
-            return scorer.log.count(REBUILDING) + scorer.log.count(RESTORING)
+            # One that was frozen while it started afresh shows only its assignment.
+            return sum(map(scorer.log.count, (REBUILDING, RESTORING))) + len(scorer.assignments)
 
         def wait_for_model(what, is_past):
             then = self._rig.spans("model")
