@@ -9,12 +9,13 @@ import random
 import shutil
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import cycle, islice
 from pathlib import Path
 
 import click
 import msgspec
+import psutil
 
 from benchmarks import datasets
 from benchmarks.report import data_option, print_headings, print_row
@@ -44,7 +45,8 @@ def run_until_idle(command, stream, *options):
     start, memory = time.perf_counter(), 0
     with service(command, stream, "--until-idle", *options) as child:
         while child.poll() is None:
-            memory = max(memory, child.memory_info().rss)
+            with suppress(psutil.NoSuchProcess):
+                memory = max(memory, child.memory_info().rss)
             time.sleep(0.05)
         if child.returncode:
             raise RuntimeError(f"{child.args} failed:\n{child.stderr.read()}")

@@ -21,7 +21,8 @@ def process(*arguments):
         try:
             yield child
         finally:
-            child.terminate()
+            if child.poll() is None:
+                child.terminate()
             child.communicate()
 
 
