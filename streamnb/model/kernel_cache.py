@@ -16,7 +16,7 @@ _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 @cache
 def _announce_compilation() -> None:
     logging.getLogger("streamnb").warning(
-        "Compiling streamnb's kernels for this machine. It takes about half a minute, once."
+        "Compiling streamnb's kernels that this needs. It can take a minute; they are then kept."
     )
 
 

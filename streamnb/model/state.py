@@ -154,13 +154,6 @@ class ModelState:
         """In a large batch every nth row tunes as well as all would, unless their order matters."""
         return 1 if rows < 512 or self.formula.adaptive else min(rows // 128, 16)
 
-    def tune_on_sample(self, examples: Examples) -> None:
-        """Tune on a sample of the rows, and count none of them."""
-        rows = len(examples.weights)
-        if self.formula.robust:
-            sample = examples.only(np.arange(rows) % self.tuning_stride(rows) == 0)
-            self._count(sample, np.zeros(len(sample.weights)), 1, _NOT_KEPT)
-
     def test_then_learn(self, examples: Examples) -> Floats:
         """Learn the rows, and return what each scored just before, by the final `labels`."""
         self.class_numbers(examples.labels)
