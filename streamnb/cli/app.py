@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from streamnb.cli import config, file_commands, service_commands, topic_commands
+from streamnb.cli import config, file_commands, service_commands, topic_commands, up_commands
 from streamnb.cli.logs import logs_are_json, start_logging
 from streamnb.cli.supervisor import EXIT_REFUSED, EXIT_TEMPORARY, is_option_variable, is_supervised
 from streamnb.errors import StreamnbError
@@ -22,7 +22,11 @@ class _App(click.Group):
 
 @click.group(
     cls=_App,
-    commands=[*service_commands.COMMANDS, *topic_commands.COMMANDS, *file_commands.COMMANDS],
+    commands=[
+        command
+        for module in (up_commands, service_commands, topic_commands, file_commands)
+        for command in module.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamnb")
