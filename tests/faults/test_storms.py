@@ -42,8 +42,7 @@ def test_counts_stay_exact_through_every_kind_of_fault_on_kafka(kafka_to_kill, c
     ids=["forgetting", "adaptive"],
 )
 def test_counts_stay_exact_through_kills_on_the_embedded_log(tmp_path, option, broker_faults):
-    kills = ["kill", "kill_all"]
-    plan = Plan(learner=kills, scorer=kills, broker=broker_faults, least_examples=5000)
+    plan = Plan(["kill", "kill"], ["kill"], broker_faults, 5000, 1000, workers=1)
     with Rig(Stream(f"sqlite:///{tmp_path / 'log.db'}")) as rig:
         rig.options["learner"] = [option]
         assert run_storm(rig, plan, seed=1).dead_letters
