@@ -48,6 +48,7 @@ def train(file: str, output: str, **params: Any) -> None:
     model = _new_model(params)
     for _, examples in _examples(file, params, model, "Learning"):
         model.learn(examples)
+    _warn_if_featureless(model)
     write_model(model.stored(), output)
     logger.info(
         f"Learnt {model.examples:,} examples of {len(model.labels):,} classes into %s.", output
@@ -132,6 +133,7 @@ def evaluate(file: str, as_json: bool, **params: Any) -> None:
             dependence.add(rows, examples.labels)
     figures = run.finish() | ({"dependence": dependence.strongest(10)} if dependence else {})
     rule.warn_of_unknown(model.labels)
+    _warn_if_featureless(model)
     click.echo(msgspec.json.encode(figures) if as_json else as_text(figures))
 
 
@@ -198,6 +200,14 @@ def _warn_of_unused_names(chunk: Chunk, settings: Settings) -> None:
     for name in *settings.features, *settings.origins, *chain(*settings.crosses):
         if not any(fnmatch.filter(present, top) or top in present for top in _top_names([name])):
             logger.warning("The first rows of %s have no field %a.", chunk.file, name)
+
+
+def _warn_if_featureless(model: "ModelState") -> None:
+    if not model.tables[0].fields.usage[0]["live_keys"]:
+        logger.warning(
+            "No field was learnt, so every row gets the same answer. Each is empty, or is ignored "
+            "by --feature or by the streamnb.toml in this folder."
+        )
 
 
 def _warn_if_unrelated(chunk: Chunk, learnt: Iterable[str]) -> None:

@@ -93,3 +93,12 @@ def test_the_scorer_warns_of_a_threshold_for_no_class(caplog):
     call("send", "events", "rows.jsonl")
     call("score", "--until-idle", "--model", "m", "--threshold", "Fraud=0.2")
     assert "threshold for 'Fraud', but no such class" in caplog.text
+
+
+@pytest.mark.parametrize(("kept", "warnings"), [("size", 0), ("other", 2)])
+def test_settings_that_leave_no_field_are_warned_of(kept, warnings, caplog):
+    Path("streamnb.toml").write_text(f'[feature]\n{kept} = "number"\n"*" = "ignore"\n')
+    Path("rows.jsonl").write_text('{"size": 1, "label": "a"}\n')
+    call("train", "rows.jsonl", "-o", "m", "--mode=textbook")
+    call("evaluate", "rows.jsonl")
+    assert caplog.text.count("No field was learnt") == warnings
