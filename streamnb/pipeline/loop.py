@@ -118,7 +118,10 @@ class Worker:
         self, log: Log, member: Member, service: Service, assignment: Assignment
     ) -> dict[Partition, int]:
         service.check_topics()
+        began = time.monotonic()
         offsets, spans = service.restore(assignment), log.spans(service.input)
+        # A long restore can cost the worker its place. That time was not spent failing.
+        self._last_success += time.monotonic() - began
         if None in offsets.values():
             first = first_offsets(log, self._stream, service.name)
             offsets = {p: first.get(p) if at is None else at for p, at in offsets.items()}
