@@ -18,7 +18,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/streamnb demo $(ARGS)
 
 test: kernels
-	$(BIN)/python -m pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
