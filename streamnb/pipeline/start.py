@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from streamnb.errors import SettingsError
 from streamnb.log import Log, Message, Partition, Record
+from streamnb.pipeline.own_records import decode_by_key
 from streamnb.pipeline.stream import FIRST_OFFSETS, INPUT_OF, INPUTS, Start, Stream
 
 logger = logging.getLogger(__name__)
@@ -25,6 +26,9 @@ class _Choice(Struct):
     service: str
     topic_id: str
     offsets: list[int]  # By partition.
+
+
+_DECODERS = {_FORMAT: msgspec.json.Decoder(_Choice).decode}
 
 
 def offsets_for(log: Log, topic: str, start: Start) -> dict[Partition, int]:
@@ -60,7 +64,7 @@ def first_offsets(log: Log, stream: Stream, service: str) -> dict[Partition, int
     name, topic = stream.topic(FIRST_OFFSETS), stream.topic(INPUT_OF[service])
     records = _read_all(log, Partition(name, 0))
     if records and (description := log.describe(topic)):
-        for choice in (_decode(record, name) for record in records):
+        for choice in (decode_by_key(record, name, _DECODERS) for record in records):
             if (choice.service, choice.topic_id) == (service, description.id):
                 return {Partition(topic, n): offset for n, offset in enumerate(choice.offsets)}
     return {}
@@ -83,16 +87,3 @@ def _read_all(log: Log, partition: Partition) -> list[Record]:
                 for batch in reader.poll(0.1):
                     records, position = records + batch.records, batch.end
     return records
-
-
-def _decode(record: Record, topic: str) -> _Choice:
-    try:
-        if record.key == _FORMAT:
-            return msgspec.json.decode(record.value or b"", type=_Choice)
-        problem = f"has the format {(record.key or b'')[:40]!r}, perhaps from a later release"
-    except msgspec.DecodeError as error:
-        problem = f"is damaged ({error})"
-    raise SettingsError(
-        f"The record at offset {record.offset} of {topic} {problem}. Upgrade streamnb, or start "
-        "over with streamnb reset."
-    )

@@ -1,15 +1,15 @@
 """What the joiner remembers, and how that is written to its state topic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct, field
 
-from streamnb.errors import SettingsError
 from streamnb.log import Message, Partition, Record
 from streamnb.model.labels import Label
+from streamnb.pipeline.own_records import decode_by_key
 
 _CHANGES, _PROGRESS = b"changes/1", b"progress/1"
 _PIECE_BYTES = 256 << 10
@@ -62,6 +62,10 @@ class Progress(Struct):
 Changes: TypeAlias = dict[bytes, Case | None]  # By id. None: it is forgotten.
 
 _decode_changes = msgspec.msgpack.Decoder(list[tuple[bytes, Case | None]]).decode
+_DECODERS: dict[bytes, Callable[[bytes], Changes | Progress]] = {
+    _CHANGES: lambda value: dict(_decode_changes(value)),
+    _PROGRESS: msgspec.json.Decoder(Progress).decode,
+}
 
 
 def as_messages(
@@ -75,18 +79,7 @@ def as_messages(
 
 
 def read_state(record: Record, topic: str) -> Changes | Progress:
-    try:
-        if record.key == _CHANGES:
-            return dict(_decode_changes(record.value or b""))
-        if record.key == _PROGRESS:
-            return msgspec.json.decode(record.value or b"", type=Progress)
-        problem = f"has the format {(record.key or b'')[:40]!r}, perhaps from a later release"
-    except msgspec.DecodeError as error:
-        problem = f"is damaged ({error})"
-    raise SettingsError(
-        f"The record at offset {record.offset} of {topic} {problem}. Upgrade streamnb, or start "
-        "over with streamnb reset."
-    )
+    return decode_by_key(record, topic, _DECODERS)
 
 
 def _pieces(changes: Changes, most_bytes: int) -> Iterator[bytes]:
