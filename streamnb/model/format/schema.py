@@ -7,7 +7,7 @@ default. If an older reader would go wrong by ignoring it, it also needs an entr
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
@@ -23,6 +23,7 @@ TOKENIZERS = 1, 2
 REQUIREMENTS: dict[str, Callable[["Stored"], object]] = {
     "adaptive": lambda stored: stored.faster,
     "crosses": lambda stored: stored.header.settings.crosses,
+    "epoch": lambda stored: stored.header.epoch,
     "half_life": lambda stored: stored.header.settings.half_life,
     "removed": lambda stored: stored.removed,
     "text_model": lambda stored: stored.header.settings.text_model != "multinomial",
@@ -128,6 +129,18 @@ class Source(Struct, frozen=True):
     topic_id: str
     partition: Count
     offset: Count
+    # Which of those examples they hold. `pipeline/model_topic/ledger.py` has its names.
+    ledger: dict[str, Any] | UnsetType = UNSET
+
+
+class Change(Struct, frozen=True):
+    """A command that replaced a live model."""
+
+    id: str
+    time: float  # Epoch seconds.
+    command: str
+    summary: str
+    replaced: list[str] = []  # The names of the settings and roles that it gave other values.
 
 
 class HeaderSchema(Struct, frozen=True):
@@ -145,6 +158,11 @@ class HeaderSchema(Struct, frozen=True):
     retracted: Count = 0  # Examples that `removed` takes back.
     # A bound on the error that unlearning has left in any sum of squares. Absent if there is none.
     squares_error: Annotated[float, Meta(ge=0.0)] | UnsetType = UNSET
+    # The next three are only on the model topic. The epoch is the number of changes so far.
+    epoch: Count | UnsetType = UNSET
+    changes: list[Change] | UnsetType = UNSET  # In the snapshots of partition 0.
+    is_owed: bool | UnsetType = UNSET  # Whether `removed` is for counts that shard 0 holds.
+    replaced_by: str | UnsetType = UNSET  # In the file that a change saves first, its id.
 
 
 class ServedScores(Struct, array_like=True):
