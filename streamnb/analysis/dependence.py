@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.model.input.flatten import cross, flatten
+from streamnb.model.input.checker import RowChecker
 from streamnb.model.input.labels import Label, canonical
 from streamnb.model.jit import Ints
 from streamnb.model.settings import Kind, Settings
@@ -19,7 +19,7 @@ _MOST_STRINGS, _MOST_NUMBERS = 1000, 10
 
 class Dependence:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._checker = settings, RowChecker(settings)
         self._labels: list[str] = []
         self._columns: dict[str, dict[int, str | float] | None] = {}
         self._values: dict[str, set[str | float]] = {}
@@ -29,9 +29,7 @@ class Dependence:
         for row, label in zip(rows, labels, strict=True):
             if len(self._labels) == MOST_ROWS:
                 return
-            flat = flatten(row, self._settings.kind_of, self._settings.folds)
-            cross(flat, self._settings.crosses)
-            for name, value in flat.items():
+            for name, value in self._checker.flat(row).items():
                 if not isinstance(value, dict) and value == value:
                     self._add_value(name, value)
             self._labels.append(canonical(label))

@@ -61,15 +61,16 @@ class Description(Struct, omit_defaults=True):
 
 
 def fields_as_text(stored: Stored) -> dict[str, bool | None]:
-    """For each field, True if it only ever had tokens, False if only numbers, and else None."""
+    """By each name of a field: True if it only had tokens, False if only numbers, else None."""
     fields = DumpKeys(stored.dump.fields, len(stored.header.classes))
     token_rows, _, number_rows, _, _ = stored.dump.fields.amounts
     count = len(stored.dump.fields.groups)
     has_tokens = np.bincount(fields.of_cell, token_rows, count) > 0
     has_numbers = np.bincount(fields.of_cell, number_rows, count) > 0
     return {
-        fields.text(key): bool(has_tokens[key]) if has_tokens[key] != has_numbers[key] else None
+        name: bool(has_tokens[key]) if has_tokens[key] != has_numbers[key] else None
         for key in range(count)
+        for name in stored.header.settings.names_of(fields.text(key))
     }
 
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from numbers import Integral
+from operator import itemgetter
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -352,6 +353,12 @@ class NaiveBayes(base.MiniBatchClassifier):
             del shaping["mode"]
         if differing := differences(self._state.settings, shaping):
             raise SettingsError(f"The models count differently: here {'; '.join(differing)}.")
+        renames = [list((each._state.settings.renames or {}).items()) for each in (self, other)]
+        if sorted(renames[0], key=itemgetter(1)) != sorted(renames[1], key=itemgetter(1)):
+            raise SettingsError(
+                f"The models' fields were renamed differently: here {dict(renames[0])}, not "
+                f"{dict(renames[1])}. Rename them alike with streamnb alter."
+            )
         # The two locks are held in turn, so that merging in both directions cannot deadlock.
         self._change(self._merge, other._read(ModelState.stored))
 
@@ -402,7 +409,12 @@ class NaiveBayes(base.MiniBatchClassifier):
     ) -> Self:
         """A model with the same arguments, and with `include_attributes` the same counts."""
         clone = super().clone
-        return self._read(lambda _: clone(new_params, include_attributes))
+        model = self._read(lambda _: clone(new_params, include_attributes))
+        if (renames := self._state.settings.renames) and not include_attributes:
+            model._state = ModelState(
+                msgspec.structs.replace(model._state.settings, renames=renames)
+            )
+        return model
 
     def _repr_html_(self) -> str:
         return as_html(self._read(ModelState.stored))

@@ -3,6 +3,7 @@
 import logging
 import math
 import unicodedata
+from collections.abc import Mapping
 from datetime import timedelta
 from enum import IntEnum
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from msgspec.structs import asdict
 from streamnb.errors import SettingsError
 from streamnb.model.format.schema import RolesSchema, SettingsSchema
 from streamnb.model.input.times import TIME_UNITS, seconds_in, spelt
+from streamnb.model.renames import all_names, present_name
 
 # The names of the modes, the text models and the kinds are stored, so none may be renamed.
 DEFAULT_MODE = "weighted"
@@ -34,6 +36,8 @@ class Kind(IntEnum):
 
 
 KINDS = {kind.name.lower(): kind for kind in Kind if kind is not Kind.UNDECLARED}
+# A rename writes `undeclared` for a field whose new name alone matches a pattern.
+_STORED_KINDS = {kind.name.lower(): kind for kind in Kind}
 
 
 class Formula(NamedTuple):
@@ -67,7 +71,7 @@ class Settings(SettingsSchema, frozen=True):
         if not (self.alpha == 0 or 1e-30 <= self.alpha <= 1e30):
             raise SettingsError(f"alpha is {self.alpha}. Use 0, or a number from 1e-30 to 1e30.")
         for pattern, kind in self.features.items():
-            if kind not in KINDS:
+            if kind not in _STORED_KINDS:
                 raise SettingsError(
                     f"The kind of {pattern!r} is {kind!r}. Use one of: {', '.join(KINDS)}."
                 )
@@ -120,8 +124,9 @@ class Settings(SettingsSchema, frozen=True):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """The settings that a user can give. The release that began the model chose the rest."""
-        return {k: v for k, v in asdict(self).items() if k not in ("base", "tokenizer", "unicode")}
+        """The settings that a user can give a new model."""
+        others = "base", "tokenizer", "unicode", "renames"
+        return {name: value for name, value in asdict(self).items() if name not in others}
 
     @property
     def folds(self) -> bool:
@@ -168,17 +173,41 @@ class Settings(SettingsSchema, frozen=True):
             logging.getLogger(__name__).warning(warning)
 
     def kind_of(self, field: str) -> Kind:
-        """The field's own entry, or else the longest pattern that matches it or a parent of it."""
+        """The kind of the field that has or had this name."""
         if self.crosses and field in map(",".join, self.crosses):
             return Kind.CATEGORY
-        if field in self.features:
-            return KINDS[self.features[field]]
-        matches = [
-            (len(pattern), pattern)
-            for pattern in self.features
-            if fnmatchcase(field, pattern) or fnmatchcase(field, pattern + ".*")
-        ]
-        return KINDS[self.features[max(matches)[1]]] if matches else Kind.UNDECLARED
+        return declared_kind(self.features, self.present_name(field))
+
+    def present_name(self, field: str) -> str:
+        """What the field or cross that has or had this name is called now."""
+        if not self.renames:
+            return field
+        crossed = ",".join(present_name(self.renames, part) for part in field.split(","))
+        is_cross = crossed in map(",".join, self.crosses)
+        return crossed if is_cross else present_name(self.renames, field)
+
+    def names_of(self, field: str) -> list[str]:
+        """All that a field or cross has been called. Its weights are hashed by the first."""
+        if not self.renames:
+            return [field]
+        for pair in self.crosses:
+            if field == ",".join(pair):
+                ones, others = (all_names(self.renames, name) for name in pair)
+                return [f"{one},{other}" for one in ones for other in others]
+        return all_names(self.renames, field)
+
+
+def covers(pattern: str, field: str) -> bool:
+    """Whether an entry of `features` matches the field, or an object that contains it."""
+    return field == pattern or fnmatchcase(field, pattern) or fnmatchcase(field, pattern + ".*")
+
+
+def declared_kind(features: Mapping[str, str], field: str) -> Kind:
+    """The field's own entry, or else the longest pattern that covers it."""
+    if field in features:
+        return _STORED_KINDS[features[field]]
+    matches = [(len(pattern), pattern) for pattern in features if covers(pattern, field)]
+    return _STORED_KINDS[features[max(matches)[1]]] if matches else Kind.UNDECLARED
 
 
 def checked_half_life(value: float | str | timedelta | None) -> float | str | None:

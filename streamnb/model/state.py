@@ -64,6 +64,7 @@ class ModelState:
         """With `evicts` off, keys go only by `evict_from`, as the learners of a stream decide."""
         self.settings = settings
         self.roles = roles or Roles()
+        self._evicts = evicts
         self._time_warnings: set[str] = set()
         self.checker = RowChecker(settings)
         self.classes = Classes()
@@ -101,6 +102,13 @@ class ModelState:
         copy.add(self.stored())
         copy.tuning = self.tuning
         return copy
+
+    def hold(self, stored: Stored) -> None:
+        """Hold these counts, weights and tuning in place of its own. Class indexes may change."""
+        other = ModelState(self.settings, self.roles, self._evicts)
+        other.add(stored)
+        other.tuning = stored.header.tuning
+        vars(self).update(vars(other))
 
     def by_class_index(self, class_counts: Mapping[Label, float]) -> Floats:
         """The counts of some of this model's classes, as an array."""

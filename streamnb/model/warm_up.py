@@ -11,6 +11,7 @@ from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.settings import Settings
 from streamnb.model.silence import silent_fields
 from streamnb.model.state import Examples, ModelState
+from streamnb.model.weights.slots import field_id
 
 # One of each kind of model that has kernels of its own. Textbook mode shares robust mode's.
 EVERY_KIND = (
@@ -40,6 +41,7 @@ def warm_up(
         if explains:
             explain(each, rows, 0, probabilities[0], 0)
     silent_fields(model, rows)
+    field_id("text")  # A field can be renamed while the service runs.
     if awaits_labels:
         tune_on_served(model, examples, served_scores(model, rows))
 

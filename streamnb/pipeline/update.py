@@ -63,7 +63,7 @@ def learn_into_delta(
     if is_bulk:
         model.add(delta)
     if update.removed is not None:
-        delta = _less_examples(delta, model, update.removed)
+        delta = less_examples(delta, model, update.removed)
         model.add(only_removed(delta))
     return delta, judged
 
@@ -97,7 +97,7 @@ def _test(model: ModelState, sample: Examples, tunes: bool) -> Judgement | None:
     return judge_probabilities(probabilities, model.labels, sample.labels)
 
 
-def _less_examples(delta: Stored, model: ModelState, examples: Examples) -> Stored:
+def less_examples(delta: Stored, model: ModelState, examples: Examples) -> Stored:
     """The delta less these examples.
 
     With a half-life in examples, nobody knows how far one has faded, so it is left to fade away.

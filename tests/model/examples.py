@@ -8,6 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from streamnb import NaiveBayes
+from streamnb.model.format import container
 from streamnb.model.state import ModelState
 
 FEATURES = {
@@ -83,6 +84,11 @@ def of_first_release(examples=(), **settings):
     for example in examples:
         model.learn_one(*example)
     return model
+
+
+def holding(stored):
+    """A model of what was stored, once that has passed the checks of a reader."""
+    return NaiveBayes._holding(ModelState.restore(container.decode(container.encode(stored), "It")))
 
 
 def reloaded(model, folder):

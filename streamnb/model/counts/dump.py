@@ -102,6 +102,13 @@ def dump_tables(
     return dump
 
 
+def scaled(dump: Dump, factor: float) -> Dump:
+    amounts = dump.fields.amounts.copy()
+    amounts[_SCALED_FIELD_COLUMNS] *= factor
+    values = dump.values._replace(amounts=factor * dump.values.amounts)
+    return Dump(factor * dump.class_weights, dump.fields._replace(amounts=amounts), values)
+
+
 def without_cells(dump: TableDump, is_dropped: Mask) -> TableDump:
     """The same keys with fewer cells."""
     owners = np.repeat(np.arange(len(dump.groups)), dump.cell_counts)

@@ -156,7 +156,7 @@ def look_up(
         name = read_item(packed, at)
         value = read_item(packed, name.after)
         at = value.after
-        kind, origin = declaration(rows, name)
+        kind, origin, field_id = declaration(rows, name)
         if value.type == EMPTY or (kind == Kind.IGNORE.value and value.type != MAP):
             continue
         field = find(tables.fields, 0, packed, name.start, name.length, insert)
@@ -166,6 +166,7 @@ def look_up(
         feature = work.features[feature_count]
         feature["field"], feature["first"], feature["is_number"] = field, end, value.type == NUMBER
         feature["is_category"], feature["tokens"] = kind == Kind.CATEGORY.value, 0
+        feature["id"] = field_id
         once = formula.robust or formula.bernoulli
         if value.type == MAP:
             for _ in range(value.length):

@@ -24,6 +24,7 @@ _FEATURE = np.dtype(
         *((name, "i8") for name in ("text_start", "text_length", "tokens", "last_key")),
         # Weighted mode fills in the rest. `known` counts the values that gave evidence.
         *((name, "i8") for name in ("known", "is_tiled", "has_grams", "exponent")),
+        # `id` is the hash of the field's first name. `look_up` leaves it 0 unless it was renamed.
         *((name, "u8") for name in ("id", "value_hash")),
         *((name, "f8") for name in ("phase", "in_units", "half_log")),
     ]

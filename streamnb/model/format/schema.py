@@ -26,6 +26,7 @@ REQUIREMENTS: dict[str, Callable[["Stored"], object]] = {
     "epoch": lambda stored: stored.header.epoch,
     "half_life": lambda stored: stored.header.settings.half_life,
     "removed": lambda stored: stored.removed,
+    "renames": lambda stored: stored.header.settings.renames,
     "text_model": lambda stored: stored.header.settings.text_model != "multinomial",
     "time_unit": lambda stored: stored.header.roles.time_unit,
     "weights": lambda stored: stored.header.settings.has_weights,
@@ -89,6 +90,8 @@ class SettingsSchema(Struct, frozen=True):
     # How values become tokens and numbers. If it is absent, that is by tokenizer 1.
     tokenizer: Literal[2] | UnsetType = UNSET
     unicode: str | UnsetType = UNSET  # The version of Unicode with which the model was begun.
+    # From each former name of a field to its present one. The order matters: see `renames.py`.
+    renames: dict[str, str] | UnsetType = UNSET
 
 
 class RolesSchema(Struct, frozen=True):

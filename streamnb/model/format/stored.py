@@ -1,7 +1,7 @@
 """A model, or a delta to one, as it is stored. A delta can also subtract counts."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -31,6 +31,23 @@ class Stored(NamedTuple):
     # A delta's subtractions, made after its additions. They go to each half-life in turn.
     removed: tuple[Dump, ...] = ()
     weights: Structs = NO_ENTRIES  # Weighted mode's table, or in a delta the change to it.
+
+    @property
+    def copies(self) -> tuple[Dump, ...]:
+        """The counts of each half-life."""
+        return self.dump, *self.faster
+
+    def with_counts(self, change: Callable[[Dump], Dump]) -> "Stored":
+        """The model with the counts of each half-life changed."""
+        return self._replace(dump=change(self.dump), faster=tuple(map(change, self.faster)))
+
+    def with_header(self, **changes: Any) -> "Stored":
+        return self._replace(header=msgspec.structs.replace(self.header, **changes))
+
+    def with_settings(self, **changes: Any) -> "Stored":
+        """`replace` would not check them."""
+        given = msgspec.structs.asdict(self.header.settings) | changes
+        return self.with_header(settings=Settings(**given))
 
 
 def no_counts(classes: int) -> Dump:

@@ -194,7 +194,8 @@ def _weigh_features(
         feature["known"] = feature["is_tiled"] = feature["has_grams"] = 0
         if not is_live(tables.fields, feature["field"]):
             continue
-        feature["id"] = key_hash(tables.fields, feature["field"], uint64(0))
+        if not feature["id"]:
+            feature["id"] = key_hash(tables.fields, feature["field"], uint64(0))
         if feature["is_number"]:
             feature["known"] = feature["is_tiled"] = robust_number(tables, work, feature, True)
             if feature["known"]:

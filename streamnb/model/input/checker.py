@@ -1,6 +1,6 @@
 """Checks and packs Python rows. Each row is checked whole before any of it is counted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 
 from streamnb.errors import InputError, RefusalKind
 from streamnb.model.counts.hash_table import FULL, PADDING, HashTable, empty_table, find, grown
-from streamnb.model.input.flatten import FlatRow, cross, flatten, plain
+from streamnb.model.input.flatten import FlatRow, cross, flatten, plain, renamed
 from streamnb.model.input.folding import ascii_table, folding_table
 from streamnb.model.input.limits import MAX_ROW_BYTES, MAX_TOKENS
 from streamnb.model.input.packed_rows import IRREGULAR, SOME_IRREGULAR, TRAILER, Rows, index_rows
 from streamnb.model.input.tokens import Characters, character_table, tokenise
 from streamnb.model.jit import Bytes, Ints, kernel
 from streamnb.model.settings import Kind, Settings
+from streamnb.model.weights.slots import field_id
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=plain, decimal_format="number")
 _BYTE, _INDEX = np.dtype(np.uint8), np.dtype(np.int64)
+_DECLARATION_WIDTH = 4
 
 
 class CheckedRows(NamedTuple):
@@ -40,14 +42,28 @@ class CheckedRows(NamedTuple):
 
 
 class RowChecker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, ignores: Callable[[str], bool] | None = None) -> None:
+        """`ignores` says, by its present name, whether a field or cross is left out as well."""
+
+        def kind_of(field: str) -> Kind:
+            is_ignored = ignores and ignores(settings.present_name(field))
+            return Kind.IGNORE if is_ignored else settings.kind_of(field)
+
         self._settings = settings
-        self._kind_of = lru_cache(maxsize=4096)(settings.kind_of)
-        self._declares = bool(settings.features or settings.origins or settings.crosses)
+        self._kind_of = lru_cache(maxsize=4096)(kind_of)
+        self._present_name = lru_cache(maxsize=4096)(settings.present_name)
+        self._ignored_crosses = [
+            ",".join(pair)
+            for pair in settings.crosses
+            if ignores and any(map(ignores, (*pair, ",".join(pair))))
+        ]
+        self._declares = bool(
+            settings.features or settings.origins or settings.crosses or settings.renames or ignores
+        )
         self._folds = settings.folds
         self._characters = ascii_table() if self._folds else character_table()
         self._names: set[str] = set()
-        self._declared = empty_table(cell_width=2)
+        self._declared = empty_table(_DECLARATION_WIDTH)
         self._declared_for({""})
 
     def __deepcopy__(self, memo: object) -> "RowChecker":
@@ -79,7 +95,7 @@ class RowChecker:
         names: set[str] = set()
         for place, row in enumerate(rows):
             try:
-                flat = self._flat(row)
+                flat = self.flat(row)
             except InputError as error:
                 # A copy has no traceback, which would keep the whole batch in memory.
                 refusals[place] = InputError(*error.args, kind=error.kind, advice=error.advice)
@@ -92,11 +108,16 @@ class RowChecker:
                 names.update(filter(self._is_worth_knowing, given))
         return self._pack(flat_rows, self._declared_for(names), flattened=True), refusals
 
-    def _flat(self, row: Any) -> FlatRow:
+    def flat(self, row: Any) -> FlatRow:
+        """The row's fields as the model counts them."""
         if self._folds:
             self._characters = folding_table()
         flat = flatten(row, self._kind_of, self._folds)
+        if self._settings.renames:
+            flat = renamed(flat, self._present_name)
         cross(flat, self._settings.crosses)
+        for name in self._ignored_crosses:
+            flat.pop(name, None)
         self._check_size(flat)
         return flat
 
@@ -104,7 +125,7 @@ class RowChecker:
         """Flatten only the rows that need it, so that one accent does not slow a whole batch."""
         mended = list(rows)
         for place in np.flatnonzero(packed.starts == IRREGULAR).tolist():
-            mended[place] = self._flat(mended[place])
+            mended[place] = self.flat(mended[place])
         return self._pack(mended, packed.declared, flattened=True)
 
     def _pack(self, rows: Sequence[Any], declared: HashTable, flattened: bool) -> CheckedRows:
@@ -119,8 +140,11 @@ class RowChecker:
         return tuple.__new__(CheckedRows, (result, index_rows(result, self._folds, flattened)))
 
     def _is_worth_knowing(self, name: object) -> bool:
-        """Tokens of a bag of words are not worth keeping: their rows are always flattened."""
-        return type(name) is str and name.isprintable() and self._kind_of(name) is not Kind.COUNTS
+        """Rows with a former name, or with the tokens of a bag of words, are always flattened."""
+        if type(name) is not str or not name.isprintable():
+            return False
+        is_former = self._settings.renames and self._present_name(name) != name
+        return not is_former and self._kind_of(name) is not Kind.COUNTS
 
     def _check_size(self, flat: FlatRow) -> None:
         size = len(_ENCODER.encode(flat))
@@ -152,14 +176,19 @@ class RowChecker:
             return declared
         # Keep the earlier names unless they are many: some rows bring new ones for ever.
         names = names | known if len(known) <= 4 * len(names) + 64 else names
-        declared = empty_table(cell_width=2)
+        declared = empty_table(_DECLARATION_WIDTH)
         for name in names:
             while _insert(declared, _padded(name)) == FULL:
                 declared = grown(declared)
-        kinds = [(self._kind_of(name), self._settings.origins.get(name, 0.0)) for name in names]
-        declared = declared._replace(cells=np.array(kinds, np.float64))
+        cells = np.array(list(map(self._declaration, names)), np.float64)
+        declared = declared._replace(cells=cells)
         self._names, self._declared = names, declared
         return declared
+
+    def _declaration(self, name: str) -> tuple[float, ...]:
+        first = self._settings.names_of(name)[0]
+        halves = divmod(0 if first == name else field_id(first), 1 << 32)
+        return self._kind_of(name), self._settings.origins.get(name, 0.0), *halves
 
 
 def _padded(text: str) -> Bytes:

@@ -81,6 +81,15 @@ def flatten(row: Any, kind_of: Callable[[str], Kind], folds: bool = False) -> Fl
     return flattener.flat
 
 
+def renamed(flat: FlatRow, present_name: Callable[[str], str]) -> FlatRow:
+    """The row by present names. Where it has a field by two names, the present one wins."""
+    present: FlatRow = {}
+    for name, value in flat.items():
+        if (new := present_name(name)) == name or new not in flat:
+            present.setdefault(new, value)
+    return present
+
+
 def cross(flat: FlatRow, pairs: Sequence[tuple[str, str]]) -> None:
     """Replace each pair of fields by one category, in which a missing value counts as null."""
     for pair in pairs:

@@ -28,7 +28,8 @@ _TRAILER_LENGTH = len(TRAILER)
 class Rows(NamedTuple):
     packed: Bytes
     starts: Ints
-    declared: HashTable  # Cell n holds the kind and origin of field n. Empty if none is declared.
+    # Cell n holds the kind and origin of field n, and the two halves of its id if it was renamed.
+    declared: HashTable  # Empty if no field is declared.
     characters: Characters  # The model's tokenizer's.
 
 
@@ -81,14 +82,16 @@ def read_item(packed: Bytes, at: int) -> Item:
 
 
 @inline
-def declaration(rows: Rows, name: Item) -> tuple[int, float]:
-    """The field's kind and origin. The kind is MISSING if Python has yet to work it out."""
+def declaration(rows: Rows, name: Item) -> tuple[int, float, np.uint64]:
+    """The field's kind, origin, and id or 0. The kind is MISSING if Python has yet to find it."""
     if rows.declared.usage[0]["keys"] == 0:
-        return Kind.UNDECLARED.value, 0.0
+        return Kind.UNDECLARED.value, 0.0, uint64(0)
     key = find(rows.declared, 0, rows.packed, name.start, name.length, False)
     if key == MISSING:
-        return MISSING, 0.0
-    return int(rows.declared.cells[key, 0]), rows.declared.cells[key, 1]
+        return MISSING, 0.0, uint64(0)
+    cells = rows.declared.cells
+    field_id = uint64(cells[key, 2]) << uint64(32) | uint64(cells[key, 3])
+    return int(cells[key, 0]), cells[key, 1], field_id
 
 
 @inline
@@ -138,7 +141,7 @@ def index_rows(rows: Rows, reads_numbers: bool, flattened: bool) -> int:
                 return IRREGULAR
             value = read_item(rows.packed, name.after)
             if not flattened:
-                kind, _ = declaration(rows, name)
+                kind, _, _ = declaration(rows, name)
                 if not _is_flat(rows, name, kind, value):
                     return IRREGULAR
                 is_ready = is_ready and _is_ready(rows, kind, value, reads_numbers)

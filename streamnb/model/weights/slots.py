@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.counts.hash_table import MIXER, HashTable, word_at
+from streamnb.model.counts.hash_table import MIXER, PADDING, HashTable, word_at
 from streamnb.model.format.schema import SLOT_BITS
-from streamnb.model.jit import inline
+from streamnb.model.jit import Bytes, inline, kernel
 
 
 @inline
@@ -21,12 +21,26 @@ def mixed(value: np.uint64) -> np.uint64:
 def key_hash(table: HashTable, key: int, seed: np.uint64) -> np.uint64:
     """A hash of the key's text that is the same in every process, unlike the table's own."""
     entry = table.keys[uint64(key)]
-    start, length = entry["text_start"] + 0, entry["text_length"] + 0
+    return text_hash(table.text, entry["text_start"] + 0, entry["text_length"] + 0, seed)
+
+
+@inline
+def text_hash(text: Bytes, start: int, length: int, seed: np.uint64) -> np.uint64:
     hashed, done = seed + uint64(length), 0
     while done < length:
-        hashed = mixed(hashed ^ word_at(table.text, start + done, length - done))
+        hashed = mixed(hashed ^ word_at(text, start + done, length - done))
         done += 8
     return hashed
+
+
+def field_id(name: str) -> int:
+    """The hash from which all the slots of a field with this first name follow."""
+    return int(_name_hash(np.frombuffer(bytearray(name.encode() + bytes(PADDING)), np.uint8)))
+
+
+@kernel
+def _name_hash(text: Bytes) -> np.uint64:
+    return text_hash(text, 0, len(text) - PADDING, uint64(0))
 
 
 @inline

@@ -1,0 +1,1 @@
+"""Plain functions that change a model which has already learnt. Files and streams share them."""
