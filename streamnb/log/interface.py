@@ -181,6 +181,22 @@ class Member(Protocol):
         """Leave the group at once. Never raises, and does not wait long for a dead broker."""
 
 
+class Override(Protocol):
+    """One transaction from outside a group. A later override of the same group fences it."""
+
+    def begin(self, messages: Sequence[Message]) -> None:
+        """Write these, and then fence the group's members, whose next commits will fail.
+
+        Until the transaction ends, nobody can read to the ends of the partitions written to.
+        """
+
+    def commit(self, messages: Sequence[Message]) -> None:
+        """Write these too, and commit."""
+
+    def close(self) -> None:
+        """Abort, unless it has committed. Never raises."""
+
+
 class ReadWrite(Protocol):
     """Reading and writing records."""
 
@@ -190,6 +206,12 @@ class ReadWrite(Protocol):
     def read(self, positions: Mapping[Partition, int]) -> Reader: ...
 
     def join(self, group: str, topics: Sequence[str]) -> Member: ...
+
+    def override(self, group: str, partitions: Sequence[Partition], seconds: float) -> Override:
+        """Return once any earlier override has ended. `partitions` are all that the group reads.
+
+        If this process dies, the transaction is aborted about `seconds` after it began.
+        """
 
 
 class Admin(Protocol):

@@ -47,7 +47,7 @@ def zombie(log, kafka, name, output):
 @pytest.fixture
 def no_fencing(monkeypatch):
     """The member that was given the zombie's id has not initialised it yet."""
-    return lambda: monkeypatch.setattr(KafkaMember, "_fence", lambda *_: None)
+    return lambda: monkeypatch.setattr("streamnb.log.kafka.member.fence", lambda *_: None)
 
 
 def test_a_zombie_that_has_not_sent_its_offsets_is_refused(log, name, output, zombie, no_fencing):

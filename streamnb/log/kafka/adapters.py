@@ -87,6 +87,7 @@ class Client(NamedTuple):
     timeouts: Timeouts
     # This turns the library's errors into `LogError`. Its argument follows the word "Cannot".
     translated: Callable[[str], AbstractContextManager[None]]
-    producer: Callable[[str | None], Producer]  # It takes the transactional id, if any.
+    # It takes the transactional id, if any, and the seconds that a transaction may last.
+    producer: Callable[[str | None, float], Producer]
     partition_consumer: Callable[[Mapping[Partition, int]], PartitionConsumer]
     group_consumer: Callable[[str, Sequence[str]], GroupConsumer]  # It takes a group and topics.

@@ -9,22 +9,19 @@ that now belongs to a third member. It still cannot commit behind the new owner'
 - The wait is short, because every id is initialised by some member in every generation.
 """
 
-import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from streamnb.log.interface import Assignment, Batch, Message, Partition
 from streamnb.log.kafka.adapters import Client, Generation, Producer, Routed
 from streamnb.log.kafka.errors import NotYet
+from streamnb.log.kafka.fencing import fence
 from streamnb.log.kafka.replication import explaining_refusals
-from streamnb.log.kafka.rules import transactional_id
 from streamnb.log.kafka.topics import TopicCache
 from streamnb.log.kafka.watchdog import StallDetector, waits
 from streamnb.log.routing import route
 from streamnb.log.rules import check_commit, not_owner
 
-_FENCING_THREADS = 16
 _STABLE_OFFSETS_WAIT = 1.0  # While offsets are unstable, the group is checked this often.
 
 
@@ -110,7 +107,7 @@ class KafkaMember:
     def _take_over(self, generation: Generation) -> Assignment:
         self._release()
         self._consumer.reset(generation.partitions)
-        self._fence(generation.partitions)
+        fence(self._client, self._group, generation.partitions, self._keep)
         committed = self._stable_offsets(generation)
         if committed is None:
             self._release()
@@ -118,31 +115,8 @@ class KafkaMember:
         self._generation, self._owned = generation, frozenset(generation.partitions)
         return Assignment(committed)
 
-    def _fence(self, partitions: list[Partition]) -> None:
-        """Initialise the id of each partition, and keep the producer of the lowest."""
-        lowest = min(partitions, default=None)
-        has_failed = threading.Event()
-
-        def fence(partition: Partition) -> None:
-            if has_failed.is_set():  # Each of the rest would wait for the same dead broker.
-                return
-            producer = None
-            try:
-                producer = self._client.producer(transactional_id(self._group, partition))
-                producer.init_transactions(partition)
-                if partition == lowest:
-                    self._producer, producer = producer, None
-            except BaseException:
-                has_failed.set()
-                raise
-            finally:
-                if producer is not None:
-                    producer.close()
-
-        # Each takes several round trips. With a token callback, librdkafka also sleeps for a
-        # second in each new client.
-        with ThreadPoolExecutor(_FENCING_THREADS) as pool:
-            list(pool.map(fence, partitions))
+    def _keep(self, producer: Producer) -> None:
+        self._producer = producer
 
     def _stable_offsets(self, generation: Generation) -> dict[Partition, int | None] | None:
         """Wait until no open transaction holds these offsets. None if the generation ends first.

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from streamnb.log.interface import Batch, Member, Message, Partition, Reader
+from streamnb.log.interface import Batch, Member, Message, Override, Partition, Reader
 from streamnb.log.kafka.adapters import Client, Producer
 from streamnb.log.kafka.member import KafkaMember
+from streamnb.log.kafka.override import KafkaOverride
 from streamnb.log.kafka.replication import explaining_refusals
+from streamnb.log.kafka.rules import TRANSACTION_TIMEOUT
 from streamnb.log.kafka.topics import TopicCache
 from streamnb.log.kafka.watchdog import waits
 from streamnb.log.routing import route
@@ -52,7 +54,7 @@ class KafkaReadWrite:
             explaining_refusals(self._cache, routed),
             self._library.translated(f"write to {topics} on"),
         ):
-            self._producer = self._producer or self._library.producer(None)
+            self._producer = self._producer or self._library.producer(None, TRANSACTION_TIMEOUT)
             try:
                 self._producer.write(routed)
             except BaseException:
@@ -68,6 +70,9 @@ class KafkaReadWrite:
         for topic in topics:
             self._cache.require(topic)
         return self._track(KafkaMember(self._library, self._cache, group, topics))
+
+    def override(self, group: str, partitions: Sequence[Partition], seconds: float) -> Override:
+        return KafkaOverride(self._library, self._cache, group, partitions, seconds)
 
     def _track(self, consumer: _Consumer) -> _Consumer:
         self._consumers = [each for each in self._consumers if not each.is_closed]

@@ -22,5 +22,9 @@ def transactional_id(group: str, partition: Partition) -> str:
     return f"{group}:{partition.topic}:{partition.number}"
 
 
+def override_id(group: str) -> str:
+    return f"{group}:override"
+
+
 def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)

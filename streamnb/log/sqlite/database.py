@@ -52,6 +52,9 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         with self._lock, translated(self.path):
+            if self._sql.in_transaction:  # An override keeps its own open between calls.
+                yield self._sql
+                return
             try:
                 self._sql.execute(begin)
                 yield self._sql

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from streamnb.log.address import SqliteAddress
-from streamnb.log.interface import Member, Message, Partition, Reader
+from streamnb.log.interface import Member, Message, Override, Partition, Reader
 from streamnb.log.sqlite import topics
 from streamnb.log.sqlite.admin import SqliteAdmin
 from streamnb.log.sqlite.database import Database
 from streamnb.log.sqlite.member import SqliteMember
+from streamnb.log.sqlite.override import SqliteOverride
 from streamnb.log.sqlite.reader import SqliteReader
 from streamnb.log.sqlite.retention import Retention
 from streamnb.log.sqlite.topics import require
@@ -39,6 +40,9 @@ class SqliteReadWrite:
         member = SqliteMember(self._database, self._retention, group, topics)
         self._members.add(member)
         return member
+
+    def override(self, group: str, partitions: Sequence[Partition], seconds: float) -> Override:
+        return SqliteOverride(self._database, group)
 
 
 class SqliteLog(SqliteReadWrite, SqliteAdmin):

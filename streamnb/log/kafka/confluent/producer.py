@@ -40,7 +40,11 @@ class Producer:
     registers_offsets_first = True
 
     def __init__(
-        self, address: KafkaAddress, cache: TopicCache, transactional_id: str | None = None
+        self,
+        address: KafkaAddress,
+        cache: TopicCache,
+        transactional_id: str | None = None,
+        transaction_seconds: float = rules.TRANSACTION_TIMEOUT,
     ) -> None:
         self._address, self._cache = address, cache
         self._is_transactional = transactional_id is not None
@@ -58,7 +62,7 @@ class Producer:
         }
         if transactional_id is not None:
             settings["transactional.id"] = transactional_id
-            settings["transaction.timeout.ms"] = milliseconds(rules.TRANSACTION_TIMEOUT)
+            settings["transaction.timeout.ms"] = milliseconds(transaction_seconds)
         self._client = open_client(confluent_kafka.Producer, address, settings)
 
     def init_transactions(self, partition: Partition) -> None:

@@ -28,7 +28,11 @@ class Producer:
     registers_offsets_first = False
 
     def __init__(
-        self, address: KafkaAddress, cache: TopicCache, transactional_id: str | None = None
+        self,
+        address: KafkaAddress,
+        cache: TopicCache,
+        transactional_id: str | None = None,
+        transaction_seconds: float = rules.TRANSACTION_TIMEOUT,
     ) -> None:
         self._address, self._cache = address, cache
         self._client = open_client(
@@ -36,7 +40,7 @@ class Producer:
             address,
             transactional_id=transactional_id,
             enable_idempotence=True,
-            transaction_timeout_ms=milliseconds(rules.TRANSACTION_TIMEOUT),
+            transaction_timeout_ms=milliseconds(transaction_seconds),
             max_request_size=rules.BYTES_IN_FLIGHT,
             metrics_enabled=False,
         )
