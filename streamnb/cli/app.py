@@ -8,7 +8,19 @@ from typing import NoReturn
 
 import click
 
-from streamnb.cli.commands import demo, files, init, monitor, send, serve, services, topics, up
+from streamnb.cli.commands import (
+    changes,
+    compare,
+    demo,
+    files,
+    init,
+    monitor,
+    send,
+    serve,
+    services,
+    topics,
+    up,
+)
 from streamnb.cli.options.config import defaults_for
 from streamnb.cli.output.logs import logs_are_json, start_logging
 from streamnb.cli.output.terminal import printable
@@ -37,6 +49,12 @@ COMMANDS = [
     topics.status,
     topics.check,
     topics.export,
+    changes.undo,
+    changes.alter,
+    changes.forget,
+    changes.restore,
+    compare.compare,
+    changes.promote,
     topics.reset,
     init.init,
     files.train,

@@ -13,6 +13,8 @@ SERVED = "streamnb.served"
 OLD_LABEL = "streamnb.old-label"
 # The name of the stream that joined the example, and the id that its model topic had.
 JOINED_FOR = "streamnb.joined-for"
+# The joiner's partition, this example's number in it, and that of the example which it replaces.
+SERIAL = "streamnb.serial"
 
 
 def is_joined(record: Record) -> bool:

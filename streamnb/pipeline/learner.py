@@ -1,37 +1,37 @@
 """The learner: examples in, deltas out."""
 
 import logging
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Partition, same_topic_id
 from streamnb.model.format.schema import Source
-from streamnb.model.format.stored import Stored
+from streamnb.model.format.stored import Stored, with_removed
 from streamnb.model.formulas.runs import MOST_CREDIT, is_skewed
 from streamnb.model.settings import Roles, Settings, differences
 from streamnb.model.state import Examples, ModelState
-from streamnb.pipeline.example_times import time_of_example
+from streamnb.pipeline.example_reader import Reading, read_plain, read_with_history, reading_of
 from streamnb.pipeline.headers import is_joined
 from streamnb.pipeline.intake import Intake, Preprocess
-from streamnb.pipeline.join.changelog import began_without_topic_ids
-from streamnb.pipeline.join.examples import Resets, read_joined
+from streamnb.pipeline.join.examples import Resets
 from streamnb.pipeline.metrics.reports import Details
 from streamnb.pipeline.model_topic.follower import Follower
-from streamnb.pipeline.model_topic.shard import START_OVER, Shard
+from streamnb.pipeline.model_topic.ledger import Ledger
+from streamnb.pipeline.model_topic.roles import inherited
+from streamnb.pipeline.model_topic.shard import Shard
 from streamnb.pipeline.model_topic.writer import ModelWriter
 from streamnb.pipeline.service import Outcome, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.pipeline.task import Connection, Task, cut_batch
-from streamnb.pipeline.update import Update, learn_into_delta
-from streamnb.records.examples import take_examples
+from streamnb.pipeline.update import learn_into_delta, less_examples
 from streamnb.records.look_alikes import LookAlikes
-from streamnb.records.tracker import RowTracker
 
 logger = logging.getLogger(__name__)
 
@@ -48,11 +48,15 @@ class LearnerOptions(Struct, frozen=True):
     seed: Stored | None = None  # Counts to start from. Its settings must agree with those above.
     # A small shard is not worth a snapshot until its deltas come to this much.
     min_snapshot_gap_bytes: int = 1 << 20
+    # What a challenger takes from its champion. Unlike the options, they need not agree later.
+    inherited_settings: Mapping[str, Any] = {}
+    inherited_roles: Mapping[str, Any] = {}
 
     @property
     def to_begin_with(self) -> dict[str, Any]:
         """The settings of a new model, apart from defaults."""
-        return (asdict(self.seed.header.settings) if self.seed else {}) | dict(self.settings)
+        base = asdict(self.seed.header.settings) if self.seed else self.inherited_settings
+        return {**base, **self.settings}
 
 
 def partitions_problem(
@@ -98,23 +102,37 @@ class Learner:
         self._writer, self._live = writer, writer.live
         self._examples_topic_id = examples_topic_id
         self._resets = resets
+        self._reading = reading_of(stream, options.preprocess)
         self._look_alikes = LookAlikes()
+        self._agreed: tuple[Settings, Roles] | None = None
         self._has_warned_of_skew = self._has_warned_of_order = False
         self.share = 1.0  # This learner's share of the partitions.
 
     def process(self, batch: Batch) -> Outcome:
         model, shard = self._model(), self._live.shards[batch.partition.number]
-        batch, update, tracker = self._read(batch, model)
+        reading = self._read(batch, model, shard.ledger)
+        batch, update, tracker = reading.batch, reading.update, reading.tracker
         # The whole model is tested on the batch, but each shard carries its own tuning.
         if shard.examples:
             model.tuning = shard.tuning
         if model.weights:
             model.weights.state["is_skewed"] = self._is_skewed(shard, model, update.added)
         delta, judged = learn_into_delta(model, update, self.share)
-        messages = self._writer.write_delta(delta, model, self._source(batch))
+        for examples in reading.partial:
+            taken = less_examples(model.blank().stored(), model, examples)
+            model.add(taken)
+            delta = with_removed(delta, taken.header.classes, taken.removed, taken.header.retracted)
+        if reading.is_owed and batch.partition.number:
+            delta = delta.with_header(is_owed=True)
+        if self._reading != (shard.ledger.reading or ""):
+            reading.patch.reading = self._reading
+        messages = self._writer.write_delta(delta, model, reading.patch.put_in(self._source(batch)))
         self._look_alikes.check(model.classes.labels)
         self._warn_if_wary(model)
         tally = Tally.of(batch, len(update.added.weights), len(tracker.refusals))
+        if batch.end <= shard.ledger.reported:
+            # The model before this one has had these examples, and reported on them.
+            return Outcome(Batch(batch.partition, [], batch.end), messages)
         return Outcome(batch, messages, tally, tracker.refusals, Details(judged=judged))
 
     def seed(self, start: Batch) -> Outcome:
@@ -128,7 +146,8 @@ class Learner:
         if any(same_topic_id(s.topic_id, self._examples_topic_id) for s in seed.header.sources):
             logger.warning(
                 "The seed model seems to have been learnt from %s. Those of its examples that are "
-                "still there will count twice.",
+                "still there will count twice. To go on from where it stopped, start over and use "
+                "streamnb restore in place of --seed-model.",
                 start.partition.topic,
             )
         return Outcome(start, self._writer.write_seed(seed, self._model(), self._source(start)))
@@ -146,25 +165,42 @@ class Learner:
         if (model := self._live.model) is None:
             return
         name = self._stream.name
-        seed = self._options.seed
-        given = seed.header.settings.arguments if seed else {}
-        if seed and model.settings.counts_like(seed.header.settings):
-            del given["mode"]  # A robust seed does not stop a stream that began in weighted mode.
-        given |= self._options.settings
-        differing = differences(model.settings, given)
-        differing += differences(model.roles, dict(self._options.roles))
-        if differing:
-            raise SettingsError(
-                f"The model {name} was begun with other settings: {'; '.join(differing)}. "
-                f"Leave those options out to go on with it. {START_OVER}"
-            )
+        if self._agreed != (model.settings, model.roles):
+            self._check_options(model)
+            self._agreed = model.settings, model.roles
         for shard in self._live.shards.values():
             if shard.source and not same_topic_id(shard.source.topic_id, self._examples_topic_id):
                 raise SettingsError(
                     f"The model {name} was learnt from another topic than "
                     f"{self._stream.topic('examples')}, or that was deleted and made again (its id "
-                    f"was {shard.source.topic_id}, and is {self._examples_topic_id}). {START_OVER}"
+                    f"was {shard.source.topic_id}, and is {self._examples_topic_id}). Check "
+                    "--examples-topic. To keep the model and go on with this topic, run streamnb "
+                    "export FILE, and then streamnb restore FILE. Or start over: streamnb reset."
                 )
+
+    def _check_options(self, model: ModelState) -> None:
+        name, seed, changes = self._stream.name, self._options.seed, self._live.changes
+        given = seed.header.settings.arguments if seed and not changes else {}
+        if given and seed and model.settings.counts_like(seed.header.settings):
+            del given["mode"]  # A robust seed does not stop a stream that began in weighted mode.
+        given |= self._options.settings
+        replaced = {setting for change in changes for setting in change.replaced}
+        outdated, differing = [], []
+        for stored, own in (model.settings, given), (model.roles, dict(self._options.roles)):
+            outdated += differences(stored, {k: v for k, v in own.items() if k in replaced})
+            differing += differences(stored, {k: v for k, v in own.items() if k not in replaced})
+        if differing:
+            raise SettingsError(
+                f"The model {name} was begun with other settings: {'; '.join(differing)}. Leave "
+                "those options out to go on with it. streamnb alter changes its fields, its cap "
+                "or a robust mode. For other settings, run streamnb up --challenger NAME with "
+                "them, and then streamnb promote NAME; or start over with streamnb reset."
+            )
+        if outdated:
+            logger.warning(
+                "The model %s has been changed: %s. Those options are ignored, and can be removed.",
+                *(name, "; ".join(outdated)),
+            )
 
     def _is_skewed(self, shard: Shard, model: ModelState, added: Examples) -> bool:
         """Whether the partition has only some of the classes, as when the key is the label."""
@@ -196,12 +232,13 @@ class Learner:
                 *(self._stream.topic("examples"), MOST_CREDIT),
             )
 
-    def _read(self, batch: Batch, model: ModelState) -> tuple[Batch, Update, RowTracker]:
-        if any(is_joined(record) for record in batch.records if record.headers):
-            return read_joined(batch, self._intake, model, self._resets)
-        batch, rows, tracker = self._intake.rows_of(batch)
-        examples = take_examples(rows, model, tracker, time_of_example(batch, model))
-        return batch, Update(examples), tracker
+    def _read(self, batch: Batch, model: ModelState, ledger: Ledger) -> Reading:
+        records = batch.records
+        has_joined = any(is_joined(record) for record in records if record.headers)
+        if has_joined or (records and ledger.affects(records[0].offset)):
+            name = self._stream.name
+            return read_with_history(batch, self._intake, model, ledger, self._resets, name)
+        return read_plain(batch, self._intake, model)
 
     def _model(self) -> ModelState:
         self.check_agreement()
@@ -209,7 +246,9 @@ class Learner:
             return model
         settings = Settings.for_new_model(**self._options.to_begin_with)
         settings.warn_if_without_effect()
-        return self._live.begin(settings, Roles(**self._options.roles))
+        return self._live.begin(
+            settings, Roles(**{**self._options.inherited_roles, **self._options.roles})
+        )
 
     def _source(self, batch: Batch) -> Source:
         return Source(self._examples_topic_id, batch.partition.number, batch.end)
@@ -236,9 +275,17 @@ class LearnerTask(Task):
             self.clock,
         )
         stream, intake = self.stream, self.intake(options.preprocess)
-        had_no_ids = cache(partial(began_without_topic_ids, self.log, stream))
-        resets = Resets(stream.name, self.model_topic.id, had_no_ids)
+        resets = Resets.of(self.log, stream)
+        if stream.champion:
+            settings, roles = inherited(self.log, stream.champion)
+            options = replace(options, inherited_settings=settings, inherited_roles=roles)
         self.service = Learner(options, stream, intake, self._writer, self.input_topic.id, resets)
+        self._model_ends: list[int] = []
+        self._may_be_fenced = False
+
+    def prepare(self) -> bool:
+        self._follower.catch_up(written_here=())
+        return True
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         numbers = [partition.number for partition in assignment.committed]
@@ -248,6 +295,9 @@ class LearnerTask(Task):
         self.service.check_agreement()
         self.service.check_partitions(partitions)
         self.service.share = len(numbers) / partitions
+        for shard in map(self._follower.shards.__getitem__, numbers):
+            if shard.stale_until:  # The command that replaced the model did not live to do this.
+                self._writer.trims[shard.partition], shard.stale_until = shard.stale_until, 0
         # The offset stored with the counts is the truth. The group's can expire or be moved.
         sources = {p: self._follower.shards[p.number].source for p in assignment.committed}
         return {p: source.offset if source else None for p, source in sources.items()}
@@ -259,6 +309,16 @@ class LearnerTask(Task):
         self._follower.poll()
 
     def split(self, batch: Batch) -> Iterator[Batch]:
+        """No part has records from both sides of a change."""
+        ledger = self._follower.shards[batch.partition.number].ledger
+        for offset in sorted({*ledger.cuts, ledger.reported}):
+            size = bisect_left(batch.records, offset, key=attrgetter("offset"))
+            if size and offset < batch.end:
+                yield from self._in_rounds(Batch(batch.partition, batch.records[:size], offset))
+                batch = Batch(batch.partition, batch.records[size:], batch.end)
+        yield from self._in_rounds(batch)
+
+    def _in_rounds(self, batch: Batch) -> Iterator[Batch]:
         """Learners of a young model exchange their weights often, or they would drift apart."""
         while self.service.share < 1:
             model = self._follower.model
@@ -270,6 +330,7 @@ class LearnerTask(Task):
         yield batch
 
     def process(self, batch: Batch) -> Outcome:
+        self._may_be_fenced = False  # The batch's commit will tell.
         # A snapshot is of the shard as it was before the batch, so it goes ahead of the delta.
         snapshot = self._writer.write_snapshot_if_due(self.log, batch.partition.number)
         outcome = self.service.process(batch)
@@ -279,6 +340,9 @@ class LearnerTask(Task):
     def punctuate(self, positions: Mapping[Partition, int]) -> list[Outcome]:
         """Evict. The model can pass its cap by other learners' work, while this one is idle."""
         evictions = self._writer.write_evictions([partition.number for partition in positions])
+        if self._may_be_fenced and positions:
+            self._may_be_fenced = False
+            evictions.setdefault(min(positions).number, [])
         return [
             Outcome(Batch(partition, [], position), evictions[partition.number])
             for partition, position in positions.items()
@@ -292,3 +356,6 @@ class LearnerTask(Task):
         super().check_topics()
         if self._follower.shards:
             self._follower.notice_partitions(self.model_topic.partitions)
+        # A learner does not read its own shards, so only a commit tells it that they were replaced.
+        ends = [span.end for span in self.log.spans(self.stream.topic("model")).values()]
+        self._may_be_fenced, self._model_ends = ends != self._model_ends, ends

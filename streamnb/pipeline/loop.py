@@ -14,6 +14,7 @@ from streamnb.log import Assignment, Batch, Interrupted, Member, OffsetGone, Par
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.committer import Committer
 from streamnb.pipeline.items import rest_of
+from streamnb.pipeline.model_topic.follower import Outdated
 from streamnb.pipeline.model_topic.shard import START_OVER
 from streamnb.pipeline.service import Tally
 from streamnb.pipeline.start import first_offsets, settle_start
@@ -83,7 +84,8 @@ class Worker:
                 # A worker that never reached its topics has probably been given a wrong address.
                 if self._backlog is None or gives_up:
                     raise
-                logger.warning("%s Restoring from the log.", error)
+                level = logging.INFO if isinstance(error, Outdated) else logging.WARNING
+                logger.log(level, "%s Restoring from the log.", error)
             has_worked = self._last_success > started
             pause = (
                 _SHORTEST_PAUSE_SECONDS if has_worked else min(2 * pause, _LONGEST_PAUSE_SECONDS)
@@ -104,6 +106,13 @@ class Worker:
         if self._backlog is None:
             settle_start(task.log, self._stream, task.name)
             self._backlog = task.log.spans(task.input)
+        while not task.prepare():
+            if self._until_idle:
+                self.has_caught_up = True
+                return
+            self.is_serving = True
+            self.clock.sleep(_POLL_SECONDS)
+            self._beat()
         member = task.log.join(task.group, [task.input])
         next_check = self.clock.monotonic() + _SECONDS_BETWEEN_CHECKS
         is_resumed = False

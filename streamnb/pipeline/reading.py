@@ -15,8 +15,8 @@ def existing_spans(log: Log, topic: str) -> dict[Partition, Span]:
     """For restoring state, where a topic that is gone must not pass for an empty one."""
     if not (spans := log.spans(topic)):
         raise LogError(
-            f"Topic {topic} was deleted while it was in use. To start over, stop all workers and "
-            "run streamnb reset."
+            f"Topic {topic} was deleted while it was in use. Stop all workers. Then go on from a "
+            "saved model with streamnb restore FILE, or start over with streamnb reset."
         )
     return spans
 

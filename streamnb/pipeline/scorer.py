@@ -1,5 +1,6 @@
 """The scorer: events in, predictions out, from the latest model."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterator, Mapping
@@ -9,13 +10,14 @@ from msgspec import Struct
 
 from streamnb.errors import InputError, RefusalKind
 from streamnb.log import Assignment, Batch, Headers, Message, Partition, Record, oversized
+from streamnb.model.warm_up import warm_up
 from streamnb.pipeline.intake import Intake
 from streamnb.pipeline.items import Item
 from streamnb.pipeline.join.awaiting import PendingWriter
 from streamnb.pipeline.join.pending import open_pending_topic
 from streamnb.pipeline.metrics.reports import Details, Serving
-from streamnb.pipeline.model_topic.follower import Follower
 from streamnb.pipeline.model_topic.live_model import LiveModel
+from streamnb.pipeline.model_topic.rebuilding import RebuildingFollower
 from streamnb.pipeline.model_topic.roles import ModelRoles
 from streamnb.pipeline.predictor import Predictor, ScorerOptions
 from streamnb.pipeline.service import Outcome
@@ -23,6 +25,8 @@ from streamnb.pipeline.stream import Stream
 from streamnb.pipeline.task import Connection, Task, cut_batch
 from streamnb.records.predictions import rows_at_once
 from streamnb.records.tracker import Refusals, without
+
+logger = logging.getLogger(__name__)
 
 # These describe the event's payload, and would be untrue of a prediction's.
 _PAYLOAD_HEADERS = (
@@ -101,13 +105,16 @@ class ScorerTask(Task):
         super().__init__(connection)
         stream, log = self.stream, self.log
         self._is_pinned = options.pinned is not None
-        live = self._follower = Follower(
+        live = self._follower = RebuildingFollower(
             log,
-            stream.topic("model"),
+            stream,
             self.model_topic,
-            clock=self.clock,
-            while_waiting=self.while_waiting,
+            self.clock,
+            self.while_waiting,
+            lambda new: warm_up(new.settings, options.answering.explains, options.awaits_labels),
         )
+        self._examples_to_await = self._ends_of_examples() if stream.champion else {}
+        self._has_told_of_waiting = False
         max_bytes, pending = stream.ensure_topic(log, "predictions").max_message_bytes, None
         if options.awaits_labels:
             # Events wait for the learner, whose field names may not be those of a pinned model.
@@ -120,6 +127,21 @@ class ScorerTask(Task):
         self._worker = f"{socket.gethostname()}:{os.getpid()}"
         self._partitions: list[int] = []
         self._note_reported(None)
+
+    def prepare(self) -> bool:
+        """A challenger's answers are there to be judged, so it gives none before it has learnt."""
+        if self._is_pinned:
+            return True
+        live = self._follower
+        read = self.log.committed(self.stream.group("learner")) if self._examples_to_await else {}
+        live.catch_up(written_here=())
+        is_behind = any(read.get(p, 0) < end for p, end in self._examples_to_await.items())
+        if not self.stream.champion or (live.model and live.model.labels and not is_behind):
+            return True
+        if not self._has_told_of_waiting:
+            self._has_told_of_waiting = True
+            logger.info("%s scores nothing until its learner has caught up.", self.stream.name)
+        return False
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         if not self._is_pinned:
@@ -157,6 +179,16 @@ class ScorerTask(Task):
         super().check_topics()
         if self._follower.shards:
             self._follower.notice_partitions(self.model_topic.partitions)
+
+    def close(self) -> None:
+        self._follower.close()
+
+    def _ends_of_examples(self) -> dict[Partition, int]:
+        """Only a first start waits for the learner."""
+        spans = (
+            {} if self.log.committed(self.group) else self.log.spans(self.stream.topic("examples"))
+        )
+        return {partition: span.end for partition, span in spans.items() if span.start < span.end}
 
     def _serving(self) -> Serving:
         stamp, learnt_at = self.service.stamp, self._follower.learnt_at

@@ -41,14 +41,19 @@ def offsets_for(log: Log, topic: str, start: Start) -> dict[Partition, int]:
 def settle_start(log: Log, stream: Stream, service: str) -> None:
     """Write down where the service begins, if it never has and `stream.start` asks for that."""
     role = INPUT_OF[service]
-    if stream.start == "earliest" or role not in INPUTS:
+    # A challenger has learnt the labels of old events, so its answers to them would say nothing.
+    start = "latest" if stream.champion and role == "events" else stream.start
+    if start == "earliest" or role not in INPUTS:
         return
     topic_id = stream.ensure_topic(log, role).id
     # The order matters: another worker writes its choice before it begins, so one of the two shows.
     if _has_begun(log, stream, service) or first_offsets(log, stream, service):
-        logger.info("--from is for a first start, and the %s has its position already.", service)
+        if start == stream.start:
+            logger.info(
+                "--from is for a first start, and the %s has its position already.", service
+            )
         return
-    offsets = offsets_for(log, stream.topic(role), stream.start)
+    offsets = offsets_for(log, stream.topic(role), start)
     choice = _Choice(service, topic_id, [offsets[partition] for partition in sorted(offsets)])
     name = stream.topic(FIRST_OFFSETS)
     stream.check_kept_forever(FIRST_OFFSETS, stream.ensure_topic(log, FIRST_OFFSETS, partitions=1))

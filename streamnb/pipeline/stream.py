@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamnb.errors import SettingsError
 from streamnb.log import Access, Log, Topic, connect
@@ -43,9 +44,17 @@ class Stream(Struct, frozen=True):
     registry: RegistryAddress | None = None
     max_refused: float = 1.0  # A service stops if more of its recent records are refused.
     replication_factor: int | None = None  # Of the topics that are created. None: the broker's.
+    champion: "Stream | None" = None  # For a challenger, the stream whose inputs it reads.
 
     def connect(self) -> Log:
         return connect(self.broker, self.client, self.access)
+
+    def challenger(self, name: str) -> "Stream":
+        """Another name on the same examples and events, with outputs of its own."""
+        if name == self.name:
+            raise SettingsError(f"{name} is this stream's own name. Name another model.")
+        inputs = {role: self.topic(role) for role in SERVICES.values()}
+        return replace(self, name=name, existing_topics=inputs, champion=self)
 
     def topic(self, role: str) -> str:
         return self.existing_topics.get(role, f"{self.name}.{role}")

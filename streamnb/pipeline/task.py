@@ -29,8 +29,8 @@ class Connection(NamedTuple):
 class Task:
     """A task lives as long as its connection. After any error the loop makes a new one.
 
-    For each assignment the loop calls `restore`, and `on_resume` for each partition. Then, for
-    each poll, it calls `refresh`, `process` and `punctuate`, and `after_commit` after each commit.
+    The loop calls `prepare`, and for each assignment `restore`, and `on_resume` for each partition.
+    For each poll it calls `refresh`, `process` and `punctuate`, and `after_commit` after a commit.
     """
 
     name: ClassVar[str]
@@ -48,6 +48,10 @@ class Task:
         if stream.is_given("model"):
             # Otherwise a learner would add partitions to the wrong topic before it found out.
             check_is_model_topic(self.log, stream.topic("model"))
+
+    def prepare(self) -> bool:
+        """Do before joining what would hold partitions up. False asks for another call."""
+        return True
 
     def restore(self, assignment: Assignment) -> dict[Partition, int | None]:
         """Get ready for these partitions, and return where to resume each; None is its start."""
@@ -111,7 +115,8 @@ class Task:
         if now is None or not same_topic_id(now.id, before.id):
             raise SettingsError(
                 f"Topic {name} was deleted{' and made again' if now else ''} while the "
-                f"{self.name} ran. To start over, stop all workers and run streamnb reset."
+                f"{self.name} ran. Stop all workers. Then go on from a saved model with streamnb "
+                "restore FILE, or start over with streamnb reset."
             )
         return now
 

@@ -73,6 +73,6 @@ def _keys(taken: Taken, id_field: str) -> dict[int, bytes | None]:
 def _check(role: str, taken: Taken, model: ModelState) -> None:
     batch, rows, tracker = taken
     if role == "examples":
-        take_examples(rows, model, tracker, time_of_example(batch, model))
+        take_examples(rows, model, tracker, time_of_example(batch.records, model))
     else:
         tracker.refuse(attempt_each(lambda row: read_label(row, model.roles), rows)[1])

@@ -7,7 +7,7 @@ import pytest
 from streamnb import ModelFormatError, SettingsError
 from streamnb.log import Message, Partition
 from streamnb.model.format import container
-from streamnb.pipeline.model_topic.follower import Follower
+from streamnb.pipeline.model_topic.follower import Follower, Outdated
 from streamnb.pipeline.stream import Stream
 from tests.support.counts import assert_same_counts
 from tests.support.streams import Bench, examples, in_background, plain_count
@@ -64,7 +64,10 @@ def test_a_follower_whose_records_were_deleted_rebuilds(local_bench, caplog):
     follower = follower_of(local_bench)
     version = follower.stamp.version
     learn_in_batches(local_bench, rows[10:], 50)
-    follower.poll()
+    with pytest.raises(Outdated):
+        follower.poll()
+    assert follower.stamp.version == version
+    follower.catch_up()
     assert "rebuilding" in caplog.text
     assert follower.stamp.version > version
     assert_same_counts(follower.model, plain_count(rows))

@@ -97,7 +97,7 @@ def test_a_late_label_and_its_correction_reach_the_model(tmp_path):
 
 
 def test_a_plain_example_does_not_pass_through_the_joiners_code(monkeypatch):
-    monkeypatch.delattr(learner_module, "read_joined")
+    monkeypatch.delattr(learner_module, "read_with_history")
     assert new_learner().process(batch_of("examples", examples(3))).tally.used == 3
 
 

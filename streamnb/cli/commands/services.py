@@ -1,7 +1,8 @@
 """learn, score and join: the commands that run one service."""
 
+import logging
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import click
 from msgspec.structs import asdict
@@ -16,13 +17,16 @@ from streamnb.cli.options.services import (
     SeedModel,
     WorkerOptions,
 )
-from streamnb.cli.options.stream import ConsumingOptions, IntakeOptions, StreamOptions
+from streamnb.cli.options.stream import Challenger, ConsumingOptions, IntakeOptions, StreamOptions
 from streamnb.cli.process.worker import run_worker
 from streamnb.errors import SettingsError
 from streamnb.model.settings import differences
 
 if TYPE_CHECKING:
+    from streamnb.model.format.stored import Stored
     from streamnb.pipeline.intake import Preprocess
+
+logger = logging.getLogger(__name__)
 
 
 @command
@@ -33,26 +37,21 @@ def learn(
     model: ModelOptions,
     fields: RoleOptions,
     seed_model: SeedModel,
+    challenger: Challenger,
     where: StreamOptions,
     process: WorkerOptions,
 ) -> None:
     """Count labelled examples into the model. Run more copies to scale."""
-    from streamnb.model.format.files import read_model
     from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.learner import LearnerOptions, LearnerTask
     from streamnb.pipeline.loop import Worker
     from streamnb.pipeline.model_topic.roles import expected_settings
 
-    settings, roles, seed = model.given(), fields.given(), None
-    if seed_model:
-        seed = read_model(seed_model)
-        if differing := differences(seed.header.settings, settings):
-            raise SettingsError(
-                f"{seed_model} was learnt with other settings: {'; '.join(differing)}."
-            )
+    settings, roles = model.given(), fields.given()
+    if seed := read_seed(seed_model, settings, challenger):
         roles = asdict(seed.header.roles) | roles
     options = LearnerOptions(settings, roles, _preprocess(preprocess), seed)
-    stream = intake.applied_to(consuming.stream(where))
+    stream = intake.applied_to(consuming.stream(where, challenger))
     run_worker(
         Worker(stream, partial(LearnerTask, options), consuming.until_idle),
         stream,
@@ -72,6 +71,7 @@ def score(
     await_labels: AwaitLabels,
     answers: AnswerOptions,
     pinned_model: PinnedModel,
+    challenger: Challenger,
     where: StreamOptions,
     process: WorkerOptions,
 ) -> None:
@@ -84,11 +84,13 @@ def score(
     from streamnb.pipeline.scorer import ScorerTask
 
     answering = answers.answering()
+    if challenger:  # These are the champion's, from its settings.
+        await_labels, pinned_model = False, pinned_model if was_typed("pinned_model") else None
     pinned = read_model(pinned_model) if pinned_model else None
     options = ScorerOptions(
         fields.given(), _preprocess(preprocess), answering, pinned, await_labels
     )
-    stream = intake.applied_to(consuming.stream(where))
+    stream = intake.applied_to(consuming.stream(where, challenger))
     run_worker(
         Worker(stream, partial(ScorerTask, options), consuming.until_idle),
         stream,
@@ -132,6 +134,24 @@ def join(
         verb="released",
         loops=worker.loops,
     )
+
+
+def read_seed(
+    path: str | None, settings: dict[str, Any], challenger: str | None
+) -> "Stored | None":
+    """A challenger goes without the seed in the champion's settings, if that does not suit it."""
+    from streamnb.model.format.files import read_model
+
+    if not path:
+        return None
+    seed = read_model(path)
+    if not (differing := differences(seed.header.settings, settings)):
+        return seed
+    problem = f"{path} was learnt with other settings: {'; '.join(differing)}."
+    if not challenger or was_typed("seed_model"):
+        raise SettingsError(problem)
+    logger.warning("%s So %s begins without it.", problem, challenger)
+    return None
 
 
 def _preprocess(name: str | None) -> "Preprocess | None":

@@ -77,6 +77,9 @@ def status(as_json: AsJson, where: StreamOptions) -> None:
         click.echo("classes\n" + table(rows) + unlisted_note(len(rows), len(now.classes)))
     if now.labels:
         click.echo("late labels\n" + table([what, f"{n:,}"] for what, n in now.labels.items()))
+    if now.changes:
+        lines = ("  {time}  {command:<7}  {summary}".format(**each) for each in now.changes)
+        click.echo("\n".join(["changes", *(printable(line.rstrip()) for line in lines)]))
 
 
 @command

@@ -8,8 +8,8 @@ from msgspec.structs import asdict, replace
 
 from streamnb.cli.commands.monitor import supervised_monitor
 from streamnb.cli.commands.serve import serve
-from streamnb.cli.commands.services import join, learn, score
-from streamnb.cli.options.declare import OptionGroup, command, command_line
+from streamnb.cli.commands.services import join, learn, read_seed, score
+from streamnb.cli.options.declare import OptionGroup, command, command_line, was_typed
 from streamnb.cli.options.model import AnswerOptions, ModelOptions, RoleOptions
 from streamnb.cli.options.reshaping import PreprocessName
 from streamnb.cli.options.services import (
@@ -21,7 +21,7 @@ from streamnb.cli.options.services import (
     SeedModel,
     ServePortOfUp,
 )
-from streamnb.cli.options.stream import ConsumingOptions, IntakeOptions, StreamOptions
+from streamnb.cli.options.stream import Challenger, ConsumingOptions, IntakeOptions, StreamOptions
 from streamnb.cli.process.listening import announced, check_can_supervise_listeners, supervised_on
 from streamnb.cli.process.stopping import EXIT_FORCED, on_stop_signals
 from streamnb.cli.process.supervisor import Supervisor
@@ -43,6 +43,7 @@ class UpOptions(OptionGroup, frozen=True):
     joining: JoinOptions = JoinOptions()
     answers: AnswerOptions = AnswerOptions()
     pinned_model: PinnedModel = None
+    challenger: Challenger = None
     dashboard: DashboardOptions = DashboardOptions()
     serve_port: ServePortOfUp = None
     where: StreamOptions = StreamOptions()
@@ -58,7 +59,9 @@ def up(options: UpOptions) -> None:
     --port is given. If a service that was running fails for a cause that you must correct, the
     others go on, and the exit status will be 2.
     """
-    until_idle = options.consuming.until_idle
+    until_idle, watched = options.consuming.until_idle, options.where
+    if name := options.challenger:
+        options, watched = _for_challenger(options), watched.of_challenger(name)
     has_dashboard = not until_idle or options.dashboard.port is not None
     if has_dashboard:
         check_can_supervise_listeners()
@@ -67,7 +70,9 @@ def up(options: UpOptions) -> None:
     options.joining.for_joiner(options.fields)
     stream = options.intake.applied_to(options.where.stream(options.consuming.start))
     options = replace(options, fields=_roles_with_those_of_seed(options))
-    options = replace(options, await_labels=_expects_labels(options, stream))
+    options = replace(
+        options, await_labels=not options.challenger and _expects_labels(options, stream)
+    )
     if options.await_labels:
         options.joining.check_may_write_examples(stream)
     children = prepare_learner_and_scorer(options)
@@ -81,10 +86,10 @@ def up(options: UpOptions) -> None:
     signals: list[None] = []
     with (
         on_stop_signals(lambda: signals.append(None)),
-        supervised_monitor(options.dashboard, options.where, options.log_format, not until_idle)
+        supervised_monitor(options.dashboard, watched, options.log_format, not until_idle)
         if has_dashboard
         else Supervisor([]) as dashboard,
-        _supervised_server(options) as server,
+        _supervised_server(replace(options, where=watched)) as server,
     ):
         for stage in stages:
             with Supervisor(
@@ -112,7 +117,7 @@ def prepare_learner_and_scorer(options: UpOptions) -> list[list[str]]:
 
     options.model.given()
     options.fields.given()
-    stream = options.where.stream(options.consuming.start)
+    stream = options.consuming.stream(options.where, options.challenger)
     with closing(stream.connect()) as log:
         for role in "examples", "events", "predictions":
             stream.ensure_topic(log, role)
@@ -122,6 +127,18 @@ def prepare_learner_and_scorer(options: UpOptions) -> list[list[str]]:
         settings = expected_settings(log, stream, options.model.given())
     warm_up(settings, options.answers.explain, options.await_labels)
     return [command_line(learn, options), command_line(score, options)]
+
+
+def _for_challenger(options: UpOptions) -> UpOptions:
+    """The ports and the models in a variable or in streamnb.toml are the champion's."""
+    seed = read_seed(options.seed_model, options.model.given(), options.challenger)
+    return replace(
+        options,
+        seed_model=options.seed_model if seed else None,
+        pinned_model=options.pinned_model if was_typed("pinned_model") else None,
+        serve_port=options.serve_port if was_typed("serve_port") else None,
+        dashboard=options.dashboard if was_typed("port") else replace(options.dashboard, port=None),
+    )
 
 
 def _supervised_server(options: UpOptions) -> AbstractContextManager[Supervisor]:

@@ -74,8 +74,8 @@ class ModelOptions(OptionGroup, frozen=True):
             "text_model": self.text_model,
             "half_life": checked_half_life(self.half_life),
             "crosses": tuple(map(_cross, self.cross)) or None,
-            "features": _pairs("--feature", self.feature, str.lower, "zip=category") or None,
-            "origins": _pairs("--origin", self.origin, float, "kelvin=290") or None,
+            "features": pairs("--feature", self.feature, str.lower, "zip=category") or None,
+            "origins": pairs("--origin", self.origin, float, "kelvin=290") or None,
         }
         given: dict[str, Any] = {name: value for name, value in every.items() if value is not None}
         # A text model needs textbook mode, but that mode may yet come from a stored model.
@@ -131,7 +131,7 @@ class RuleOptions(OptionGroup, frozen=True):
     def rule(self) -> "Rule":
         from streamnb.model.decisions import Rule
 
-        thresholds = _pairs("--threshold", self.threshold, float, "fraud=0.2")
+        thresholds = pairs("--threshold", self.threshold, float, "fraud=0.2")
         return Rule(thresholds, self.min_confidence or 0.0)
 
 
@@ -167,16 +167,16 @@ def _cross(text: str) -> tuple[str, ...]:
     return names
 
 
-def _pairs(
+def pairs(
     flag: str, texts: tuple[str, ...], convert: Callable[[str], Any], example: str
 ) -> dict[str, Any]:
-    pairs = {}
+    given = {}
     for text in texts:
         name, _, value = (part.strip() for part in text.rpartition("="))
         try:
-            pairs[name] = convert(value)
+            given[name] = convert(value)
         except ValueError:
             name = ""
         if not name:
             raise SettingsError(f"Cannot read {flag} {text!r}. Write it as in {flag} {example}.")
-    return pairs
+    return given

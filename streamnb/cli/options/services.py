@@ -123,7 +123,8 @@ class JoinOptions(OptionGroup, frozen=True):
             raise SettingsError(
                 f"The joiner would write its examples to {stream.topic('examples')}. If that topic "
                 "is yours to write to, add --write-examples. If not, leave out --examples-topic, "
-                "and bring in what was learnt from it with streamnb export and --seed-model."
+                "and bring in what was learnt from it with streamnb export and --seed-model. To "
+                "run a second model beside another name, use streamnb up --challenger NAME."
             )
 
 

@@ -131,6 +131,17 @@ class StreamOptions(OptionGroup, frozen=True):
         _refuse_shared_topics(stream)
         return stream
 
+    def of_challenger(self, name: str) -> "StreamOptions":
+        own = self.stream().challenger(name)
+        topics = TopicOptions(own.topic("examples"), own.topic("events"))
+        return replace(self, name=name, topics=topics)
+
+
+Challenger = Annotated[
+    str | None,
+    Option("Run another model, of this name, on the same examples and events.", metavar="NAME"),
+]
+
 
 class ConsumingOptions(OptionGroup, frozen=True):
     until_idle: Annotated[bool, Option("Exit once caught up.")] = False
@@ -153,9 +164,11 @@ class ConsumingOptions(OptionGroup, frozen=True):
         ),
     ] = None
 
-    def stream(self, where: StreamOptions) -> Stream:
+    def stream(self, where: StreamOptions, challenger: str | None = None) -> Stream:
         stream = where.stream(self.start)
-        return stream if self.max_refused is None else replace(stream, max_refused=self.max_refused)
+        if self.max_refused is not None:
+            stream = replace(stream, max_refused=self.max_refused)
+        return stream.challenger(challenger) if challenger else stream
 
 
 class Expression(click.types.StringParamType):
@@ -221,6 +234,12 @@ def _start(text: str) -> Start:
             return "earliest"
         case "latest":
             return "latest"
+    return moment("--from", text)
+
+
+def moment(flag: str, text: str, may_be_ahead: bool = False) -> int:
+    """A time, or how long ago, in epoch milliseconds."""
+    words = "earliest, latest, " if flag == "--from" else ""
     now, ago = time.time(), seconds_in(text)
     seconds = None if ago is None else max(now - ago, 0)
     # A user who types a small number means a year, a date or an offset, not a time in 1970.
@@ -229,12 +248,13 @@ def _start(text: str) -> Start:
             seconds = TimeReader().checked(text)
     if seconds is None:
         raise SettingsError(
-            f"Cannot read --from {text[:40]!r}. Write earliest, latest, a time such as "
+            f"Cannot read {flag} {text[:40]!r}. Write {words}a time such as "
             "2025-01-31T12:00Z, or how long ago, such as 2h."
         )
-    if ago is None and seconds >= now:
+    if ago is None and seconds >= now and not may_be_ahead:
+        for_now = "; for now, write latest" if words else ""
         raise SettingsError(
-            f"--from {text} is in the future. A time without a zone is UTC; for now, write latest."
+            f"{flag} {text} is in the future. A time without a zone is UTC{for_now}."
         )
     return round(seconds * 1000)
 

@@ -46,7 +46,7 @@ _FEATURES = """\
 #   counts    a list of tags
 #   number    a measurement
 #   ignore    not used
-# A model keeps its kinds. After a change, train again, or on a stream use a new name or reset.
+# A model keeps its kinds. After a change, train again, or use streamnb alter.
 [feature]
 """
 _REST = """

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from streamnb.log import Partition, Resource, Topic
-from streamnb.log.kafka.rules import transactional_id
+from streamnb.log.kafka.rules import override_id, transactional_id
 from streamnb.pipeline.stream import (
     FIRST_OFFSETS,
     INPUT_OF,
@@ -53,6 +53,8 @@ def needs_of(stream: Stream, topics: Mapping[str, Topic | None]) -> Iterator[Nee
             must_grow = partitions("model") < partitions("examples")
             uses["Alter"] = None if must_grow else "adding partitions"
         yield from (Need(Resource("Topic", stream.topic(role)), *use) for use in uses.items())
+    changing = Resource("TransactionalId", override_id(stream.group("learner")))
+    yield Need(changing, "Write", "changing the model")
     for service, role in INPUT_OF.items():
         group, feature = stream.group(service), LATE_LABELS if service in JOIN_SERVICES else None
         yield Need(Resource("Group", group), "Read", feature)

@@ -1,8 +1,11 @@
 """The live model and the lag, read without changing anything."""
 
+from datetime import UTC, datetime
+
 from msgspec import UNSET, Struct, UnsetType
 
 from streamnb.log import Log, Partition
+from streamnb.model.format.schema import Change
 from streamnb.model.input.labels import canonical
 from streamnb.pipeline.join.changelog import read_counts, read_progress
 from streamnb.pipeline.model_topic.follower import read_live_model
@@ -22,6 +25,7 @@ class Status(Struct):
     keys: int = 0
     classes: dict[str, float] = {}
     labels: dict[str, int] | UnsetType = UNSET  # The joiner's counts, where labels come late.
+    changes: list[dict[str, str]] | UnsetType = UNSET  # The commands that changed the model.
 
 
 def read_lag(log: Log, stream: Stream, live: LiveModel | None = None) -> dict[str, int]:
@@ -44,7 +48,13 @@ def read_status(log: Log, stream: Stream) -> Status:
             canonical(label): int(count) if count.is_integer() else count
             for label, count in model.class_counts.items()
         }
+        status.changes = list(map(described, follower.changes)) or UNSET
     return status
+
+
+def described(change: Change) -> dict[str, str]:
+    time = f"{datetime.fromtimestamp(change.time, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return {"time": time, "command": change.command, "summary": change.summary}
 
 
 def _lag(log: Log, stream: Stream, service: str, live: LiveModel | None) -> int:
@@ -56,6 +66,9 @@ def _lag(log: Log, stream: Stream, service: str, live: LiveModel | None) -> int:
     if any(partition not in committed for partition, _ in spans):
         stored = _stored_offsets(log, stream, service, live)
         committed = first_offsets(log, stream, service) | stored | committed
+    if service == "learner" and live and live.epoch:
+        # A change can move the learner back, and its group's offsets follow only once it runs.
+        committed |= _stored_offsets(log, stream, service, live)
     return sum(max(0, span.end - max(span.start, committed.get(p, 0))) for p, span in spans)
 
 

@@ -88,7 +88,7 @@ class Joiner:
 
     def _outcome(self, batch: Batch, step: JoinStep, refusals: Refusals) -> Outcome:
         # The examples come first, because writing one changes its case.
-        examples = self._examples.messages(step.releases)
+        examples = self._examples.messages(step.releases, batch.partition.number)
         state = self.changelogs[batch.partition.number].write(step.changes)
         judged = judge_answers(step.answers, step.truths)
         details = Details(judged=judged, awaited=step.awaited, labelled=len(step.answers))

@@ -15,6 +15,8 @@ class Release(NamedTuple):
     label: Label | None
     old_label: Label | None
     served: bytes
+    serial: int
+    old_serial: int
 
 
 class JoinStep:
@@ -87,7 +89,10 @@ class JoinStep:
         self._release(key, case, case.label)
 
     def _release(self, key: bytes, case: Case, label: Label | None) -> None:
-        self.releases.append(Release(key, case, label, case.learnt, case.served))
+        old_serial, case.serial = case.serial, self._counts.released
+        self.releases.append(
+            Release(key, case, label, case.learnt, case.served, case.serial, old_serial)
+        )
         if case.answer and label is not None:
             self.answers.append(case.answer)
             self.truths.append(label)

@@ -35,6 +35,7 @@ class Case(Struct, array_like=True, gc=False):
     learnt: Label | None = None  # The label that the learner has been given and still has.
     examples_partition: int | None = None
     answer: bytes = b""  # The prediction that was served, until a label has judged it.
+    serial: int = 0  # The number of its latest example. 0 if that had none.
 
 
 class Counts(Struct):
@@ -46,6 +47,10 @@ class Counts(Struct):
     unmatched: int = 0
     pending: int = 0  # Events whose window is open now.
     early: int = 0  # Labels that wait for their event now.
+
+    @property
+    def released(self) -> int:
+        return self.joined + self.relabelled + self.retracted + self.defaulted
 
 
 class Progress(Struct):

@@ -10,23 +10,26 @@ from streamnb.pipeline.reading import peek
 
 DELTA = "delta"  # What one batch added. Sequence numbers count them from 1.
 SNAPSHOT = "snapshot"  # The sum of the deltas up to its sequence number.
+EPOCH = "epoch"  # It opens the transaction by which a command replaces the model. It has no value.
 
 PIECE_BYTES = 512 * 1024
 
 
-class Piece(msgspec.Struct, frozen=True):
+class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
     """The key of a record."""
 
     kind: str
     sequence: int
     index: int
     count: int
+    epoch: int = 0  # How many times the model had been replaced.
 
 
 class Entry(NamedTuple):
     kind: str
     sequence: int
     data: bytes
+    epoch: int = 0
 
 
 _decode_piece = msgspec.json.Decoder(Piece).decode
@@ -39,11 +42,16 @@ def cut(entry: Entry, partition: Partition, max_message_bytes: int) -> list[Mess
         Message(
             partition.topic,
             entry.data[start : start + size],
-            msgspec.json.encode(Piece(entry.kind, entry.sequence, index, len(starts))),
+            msgspec.json.encode(Piece(entry.kind, entry.sequence, index, len(starts), entry.epoch)),
             partition=partition.number,
         )
         for index, start in enumerate(starts)
     ]
+
+
+def epoch_marker(epoch: int, partition: Partition) -> Message:
+    key = msgspec.json.encode(Piece(EPOCH, 0, 0, 1, epoch))
+    return Message(partition.topic, b"", key, partition=partition.number)
 
 
 def piece_of(record: Record, where: str) -> Piece:
@@ -54,7 +62,7 @@ def piece_of(record: Record, where: str) -> Piece:
             f"{where} has a record at offset {record.offset} that is not part of a streamnb model. "
             "Give streamnb a topic of its own with --model-topic."
         ) from None
-    if piece.kind not in (DELTA, SNAPSHOT):
+    if piece.kind not in (DELTA, SNAPSHOT, EPOCH):
         raise ModelFormatError(
             f"{where} holds a {piece.kind!r}, which this release does not know. Upgrade streamnb."
         )
@@ -78,7 +86,7 @@ class Assembler:
         self._expected = msgspec.structs.replace(piece, index=piece.index + 1)
         if piece.index + 1 < piece.count:
             return None
-        entry = Entry(piece.kind, piece.sequence, b"".join(self._parts))
+        entry = Entry(piece.kind, piece.sequence, b"".join(self._parts), piece.epoch)
         self._expected, self._parts = None, []
         return entry
 
@@ -87,7 +95,7 @@ def latest_entries(log: Log, topic: str) -> list[Entry]:
     """A quick look at the live model's settings and fields, which does not read all of it."""
     assembler, where = Assembler(), f"Topic {topic}"
     entries = (assembler.add(piece_of(r, where), r.value or b"") for r in peek(log, topic))
-    return [entry for entry in entries if entry]
+    return [entry for entry in entries if entry and entry.kind != EPOCH]
 
 
 def check_is_model_topic(log: Log, topic: str) -> None:

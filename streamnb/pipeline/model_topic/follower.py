@@ -1,11 +1,13 @@
 """Keeping a live model up to date with the model topic."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
-from streamnb.log import Batch, Log, OffsetGone, Reader, Topic
+from streamnb.log import Batch, Interrupted, Log, OffsetGone, Reader, Topic
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.model_topic.live_model import LiveModel
+from streamnb.pipeline.model_topic.shard import Replaced
 from streamnb.pipeline.reading import existing_spans
 from streamnb.pipeline.stream import Stream
 
@@ -14,6 +16,11 @@ logger = logging.getLogger(__name__)
 # A dead learner's open transaction hides the end of its shard until another learner takes over.
 _PATIENCE_SECONDS = 3.0
 _LONGEST_POLL_SECONDS = 1.0
+_RECORDS_PER_BEAT = 200
+
+
+class Outdated(Interrupted):
+    """The model cannot be kept fresh any more. It is still whole, and `catch_up` builds another."""
 
 
 class Follower(LiveModel):
@@ -31,6 +38,7 @@ class Follower(LiveModel):
         self._log, self._clock, self._while_waiting = log, clock, while_waiting
         self._written_here: Collection[int] | None = None
         self._reader: Reader | None = None
+        self._is_outdated = False
 
     def connect(self, log: Log) -> None:
         """Go on over this connection, with `catch_up`. The model and the positions are kept."""
@@ -43,26 +51,36 @@ class Follower(LiveModel):
         A learner names the shards that it is about to write. It waits for the ends of those however
         long that takes, and then stops reading them. With None, every shard is waited for.
         """
-        self._written_here = written_here
+        self._written_here, had_model, epoch = written_here, self.model is not None, self.epoch
+        is_rebuilt = False
         while True:
+            if self._is_outdated:
+                self.forget()
+                self._is_outdated, is_rebuilt = False, True
             try:
-                return self._read_to_end()
+                self._read_to_end()
+                break
+            except Replaced as later:
+                self._is_outdated, self.epoch = True, later.epoch
             except OffsetGone:
-                self._forget()
+                self._is_outdated = True
+        if is_rebuilt and had_model:
+            self._tell_of_rebuild(epoch)
 
     def poll(self, timeout: float = 0) -> None:
         """Take what has arrived, or what arrives first. The time is limited, as more may come."""
         deadline = self._clock.monotonic() + _LONGEST_POLL_SECONDS
-        try:
+        with self._noticing_outdated():
             while self._read(timeout) and self._clock.monotonic() < deadline:
                 timeout = 0
-        except OffsetGone:
-            self._forget()
-            self.catch_up(self._written_here)
 
     def notice_partitions(self, partitions: int) -> None:
         if partitions > len(self.shards):
-            self.catch_up(self._written_here)
+            with self._noticing_outdated():
+                self._read_to_end()
+
+    def stop_reading(self) -> None:
+        self._open(())
 
     def read_all(self, batches: list[Batch]) -> None:
         for batch in batches:
@@ -80,14 +98,18 @@ class Follower(LiveModel):
         last_progress, has_warned = self._clock.monotonic(), False
         while behind := [n for n, end in ends.items() if self.shards[n].position < end]:
             self._while_waiting()
-            if self._read(0.2):
+            if self._read(0.2, holds=True):
                 last_progress = self._clock.monotonic()
             elif self._clock.monotonic() - last_progress > _PATIENCE_SECONDS:
-                if not any(number in essential for number in behind):
+                # A new epoch is whole only once every partition shows it.
+                if not any(
+                    n in essential or (self.epoch and not self.shards[n].sequence) for n in behind
+                ):
                     break
                 if not has_warned:
                     logger.warning("%s has an open transaction; waiting.", self.shards[behind[0]])
                     has_warned = True
+        self._add_held()
         for number in ends.keys() - behind:
             self.shards[number].check_whole()
         if self._written_here:
@@ -100,14 +122,45 @@ class Follower(LiveModel):
         positions = {shard.partition: shard.position for shard in shards}
         self._reader = self._log.read(positions) if positions else None
 
-    def _read(self, timeout: float) -> bool:
+    def _read(self, timeout: float, holds: bool = False) -> bool:
+        """A shard that has not begun `holds` its records, so as to begin at its last snapshot."""
         batches = self._reader.poll(timeout) if self._reader else []
-        self.read_all(batches)
+        ready = []
+        for batch in batches:
+            shard = self.shards[batch.partition.number]
+            if shard.held or (holds and not shard.sequence):
+                for record in batch.records:
+                    shard.hold(record, self.epoch)
+                shard.position = batch.end
+            else:
+                ready.append(batch)
+        self.read_all(ready)
+        if not holds:
+            self._add_held()
         return bool(batches)
 
-    def _forget(self) -> None:
-        logger.warning("Records of %s were deleted before they were read; rebuilding.", self.topic)
-        self.model, self.shards = None, {}
+    def _add_held(self) -> None:
+        for shard in self.shards.values():
+            while held := shard.held:
+                self._while_waiting()
+                records = [held.popleft() for _ in range(min(len(held), _RECORDS_PER_BEAT))]
+                self.read_all([Batch(shard.partition, records, shard.position)])
+
+    @contextmanager
+    def _noticing_outdated(self) -> Iterator[None]:
+        try:
+            yield
+        except (Replaced, OffsetGone):
+            self._is_outdated = True
+            raise Outdated(f"The model on {self.topic} has been replaced or trimmed.") from None
+
+    def _tell_of_rebuild(self, epoch_before: int) -> None:
+        if self.epoch > epoch_before and self.changes:
+            logger.info("Now using the model that streamnb %s made.", self.changes[-1].command)
+        else:
+            logger.warning(
+                "Records of %s were deleted before they were read; rebuilding.", self.topic
+            )
 
 
 def read_live_model(log: Log, stream: Stream) -> Follower | None:

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from streamnb.errors import StreamnbError
 from streamnb.log import Batch, Interrupted, Log, Topic, same_topic_id
+from streamnb.model.format.schema import Change
 from streamnb.model.format.stored import Stored
 from streamnb.model.state import ModelState
 from streamnb.pipeline.log_thread import LogThread
-from streamnb.pipeline.model_topic.follower import Follower
+from streamnb.pipeline.model_topic.follower import Follower, Outdated
 from streamnb.pipeline.model_topic.shard import Shard
 from streamnb.pipeline.stream import Stream
 from streamnb.records.predictions import ModelStamp
@@ -63,6 +64,7 @@ class FollowerThread(LogThread):
         self.model: ModelState | None = None  # None until something has been learnt.
         self.stamp = _NO_MODEL
         self.learnt_at: float | None = None
+        self.changes: list[Change] = []
         self.has_loaded = False
         self._prepare, self._keeps_spare = prepare, keeps_spare
         self._follower: _ReplayingFollower | None = None
@@ -71,7 +73,7 @@ class FollowerThread(LogThread):
     def follow(self, log: Log) -> None:
         name = self.stream.topic("model")
         if (topic := self._describe(log)) is None:
-            self._follower = None
+            self._follower, self.changes = None, []
             self._publish(None, _NO_MODEL, None)
             self.has_loaded, self.error = True, None
             self.stopping.wait(_POLL_SECONDS)
@@ -83,9 +85,14 @@ class FollowerThread(LogThread):
             self._topic_id = topic.id
             if not self._keeps_spare:
                 self._follower.guard = self.lock
-        follower, next_check = self._follower, 0.0
+        follower = self._follower
         follower.connect(log)
+        with suppress(Outdated):  # The next call builds a new model, while readers keep the last.
+            self._keep_fresh(log, follower, topic)
+
+    def _keep_fresh(self, log: Log, follower: _ReplayingFollower, topic: Topic) -> None:
         follower.catch_up(written_here=())
+        next_check = 0.0
         while not self.stopping.is_set():
             # The first check also shows that catching up did not end because the broker went.
             if time.monotonic() > next_check:
@@ -115,6 +122,7 @@ class FollowerThread(LogThread):
         fresh, stale, stamp = follower.model, self.model, follower.stamp
         if stamp == self.stamp:
             return
+        self.changes = follower.changes
         if fresh is None:
             self._publish(None, stamp, None)
             return

@@ -6,21 +6,21 @@ import msgspec
 
 from streamnb.errors import SettingsError
 from streamnb.log import NO_TOPIC_IDS, Batch, Partition
-from streamnb.model.format.schema import Tuning
-from streamnb.model.format.stored import Stored
+from streamnb.model.format.schema import Change, Tuning
+from streamnb.model.format.stored import Stored, only_removed
 from streamnb.model.formulas.parameters import mean_tuning
 from streamnb.model.settings import Roles, Settings, differences
 from streamnb.model.state import ModelState
-from streamnb.pipeline.model_topic.shard import START_OVER, Shard
+from streamnb.pipeline.model_topic.shard import START_OVER, Shard, without_removed
 from streamnb.records.predictions import ModelStamp
 
 
-def _model_id(topic_id: str) -> str:
+def model_id_of(topic_id: str) -> str:
     return hashlib.sha256(topic_id.encode()).hexdigest()[:12]
 
 
 # Without topic ids, learners that begin together can derive different ids for one model.
-_IDS_WITHOUT_TOPIC_ID = frozenset(map(_model_id, NO_TOPIC_IDS))
+_IDS_WITHOUT_TOPIC_ID = frozenset(map(model_id_of, NO_TOPIC_IDS))
 
 
 class LiveModel:
@@ -35,8 +35,11 @@ class LiveModel:
         self.shards: dict[int, Shard] = {}
         self.learnt_at: float | None = None  # When the newest delta that was read was written.
         # Every learner derives the same id without asking the others.
-        self.id = _model_id(topic_id)
+        self.id = model_id_of(topic_id)
+        self.epoch = 0
+        self.changes: list[Change] = []  # The commands that have replaced the model, in order.
         self._keep_shards = keep_shards
+        self._debts: list[Stored] = []  # They wait for shard 0, as no count can go below zero.
 
     @property
     def stamp(self) -> ModelStamp:
@@ -66,7 +69,7 @@ class LiveModel:
         """Take the next records of one partition of the model topic."""
         shard = self.shards[batch.partition.number]
         for record in batch.records:
-            if stored := shard.read(record):
+            if stored := shard.read(record, self.epoch):
                 self.add(shard, stored)
                 self.learnt_at = max(self.learnt_at or 0.0, record.timestamp_ms / 1000)
         shard.position = batch.end
@@ -78,10 +81,26 @@ class LiveModel:
             self.id = header.id
         model = self.begin(header.settings, header.roles)
         self._check_belongs(shard, stored, model)
-        model.add(stored)
+        self.changes = header.changes or self.changes
+        if header.is_owed and not self.shards[0].sequence:
+            self._debts.append(only_removed(stored))
+            model.add(without_removed(stored))
+        else:
+            model.add(stored)
+        while self._debts and self.shards[0].sequence:
+            model.add(self._debts.pop(0))
         model.tuning = self.tuning
         if self._keep_shards and (counts := self.counts_of(shard)) is not model:
-            counts.add(stored)
+            shard.keep(counts, stored)
+
+    def forget(self) -> None:
+        self.model, self.shards, self.changes, self._debts = None, {}, [], []
+
+    def take_over(self, other: "LiveModel") -> None:
+        """Become what the other has read."""
+        self.model, self.shards, self.learnt_at = other.model, other.shards, other.learnt_at
+        self.id, self.epoch, self.changes = other.id, other.epoch, other.changes
+        self._debts = other._debts
 
     def counts_of(self, shard: Shard) -> ModelState:
         """The shard's own counts. The only shard is the model itself, and takes no more memory."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import asdict
+
 from streamnb.errors import StreamnbError
 from streamnb.log import Log
 from streamnb.model.format import container
@@ -47,3 +49,13 @@ def expected_settings(log: Log, stream: Stream, given: Mapping[str, Any]) -> Set
         for entry in reversed(latest_entries(log, topic)):
             return container.decode(entry.data, f"Topic {topic}").header.settings
     return Settings.for_new_model(**{name: given[name] for name in given.keys() & {"mode", "base"}})
+
+
+def inherited(log: Log, champion: Stream) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and roles that describe the data, with which a challenger begins."""
+    if (found := read_settings_and_roles(log, champion)) is None:
+        return {}, {}
+    settings, roles = found
+    return {name: getattr(settings, name) for name in ("features", "origins", "renames")}, asdict(
+        roles
+    )

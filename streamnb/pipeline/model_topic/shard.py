@@ -1,16 +1,31 @@
 """What is known of one partition of the model topic."""
 
+from collections import deque
 from dataclasses import dataclass, field
+
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from streamnb.errors import ModelFormatError
 from streamnb.log import Partition, Record
 from streamnb.model.format import container
 from streamnb.model.format.schema import Source, Tuning
-from streamnb.model.format.stored import Stored
+from streamnb.model.format.stored import Stored, with_removed
 from streamnb.model.state import ModelState
-from streamnb.pipeline.model_topic.entries import DELTA, SNAPSHOT, Assembler, piece_of
+from streamnb.pipeline.model_topic.entries import DELTA, EPOCH, SNAPSHOT, Assembler, Piece, piece_of
+from streamnb.pipeline.model_topic.ledger import Ledger
 
-START_OVER = "Start over with streamnb reset, or use another --name."
+START_OVER = (
+    "Put a saved model in its place with streamnb restore FILE, or else start over with streamnb "
+    "reset."
+)
+
+
+class Replaced(Exception):
+    """The topic has an entry of a later epoch."""
+
+    def __init__(self, epoch: int) -> None:
+        self.epoch = epoch
 
 
 @dataclass
@@ -21,21 +36,34 @@ class Shard:
     position: int  # The offset from which to read on.
     has_lost_start: bool  # Delta 1 is gone, so there has to be a snapshot.
     counts: ModelState | None = None  # Only learners keep these, to write snapshots.
+    owed: ModelState | None = None  # Likewise: what it has taken back that shard 0 may hold.
     sequence: int = 0
     examples: int = 0
     tuning: Tuning = field(default_factory=Tuning)
-    source: Source | None = None
+    source: Source | None = None  # Without its ledger.
+    ledger: Ledger = field(default_factory=Ledger)
+    stale_until: int = 0  # The records before this offset are of earlier epochs.
     snapshot_offset: int | None = None  # At or before the latest snapshot's first piece.
     bytes_since_snapshot: int = 0
     last_delta_bytes: int = 0
+    held: deque[Record] = field(default_factory=deque)  # Before `position`, but not yet added.
     _assembler: Assembler = field(default_factory=Assembler)
 
     def __str__(self) -> str:
         return f"Partition {self.partition.number} of {self.partition.topic}"
 
-    def read(self, record: Record) -> Stored | None:
+    def hold(self, record: Record, epoch: int) -> None:
+        """Keep the next record for later, and drop those that a whole snapshot makes needless."""
+        if piece := self._piece_in(epoch, record):
+            self.held.append(record)
+            if piece.kind == SNAPSHOT and piece.index + 1 == piece.count and not self.sequence:
+                while len(self.held) > piece.count:
+                    self.held.popleft()
+
+    def read(self, record: Record, epoch: int) -> Stored | None:
         """Take the next record, and return the counts that it adds to the shard, if any."""
-        piece, value = piece_of(record, str(self)), record.value or b""
+        if (piece := self._piece_in(epoch, record)) is None:
+            return None
         if piece.kind == SNAPSHOT and piece.index == 0 and piece.sequence >= self.sequence:
             self.snapshot_offset, self.bytes_since_snapshot = record.offset, 0
         is_next = piece.kind == DELTA and piece.sequence == self.sequence + 1
@@ -48,7 +76,7 @@ class Shard:
                 )
             self.has_lost_start |= self.sequence == 0
             return None
-        if (entry := self._assembler.add(piece, value)) is None:
+        if (entry := self._assembler.add(piece, record.value or b"")) is None:
             return None
         try:
             stored = container.decode(entry.data, f"{self}, {entry.kind} {entry.sequence},")
@@ -60,12 +88,38 @@ class Shard:
 
     def advance(self, sequence: int, stored: Stored, delta_bytes: int) -> None:
         self.sequence = sequence
-        self.examples += stored.header.examples - stored.header.retracted
-        self.tuning = stored.header.tuning
-        self.source = next(iter(stored.header.sources), None)
+        header = stored.header
+        self.examples += header.examples - (0 if header.is_owed else header.retracted)
+        self.tuning = header.tuning
+        self.source = source = next(iter(header.sources), None)
+        if source and source.ledger:
+            self.ledger.update(Ledger.of(source))
+            self.source = replace(source, ledger=UNSET)
         # Delta 1 is the whole shard, so after a large seed no snapshot is due.
         self.last_delta_bytes = delta_bytes if sequence > 1 else 0
         self.bytes_since_snapshot += self.last_delta_bytes
+
+    def keep(self, counts: ModelState, stored: Stored) -> None:
+        """Add an entry to the shard's own counts. What they may lack is kept as a debt."""
+        if not stored.header.is_owed:
+            counts.add(stored)
+            return
+        counts.add(without_removed(stored))
+        self.owed = self.owed or counts.blank()
+        header = replace(stored.header, examples=stored.header.retracted, retracted=0)
+        for dump in stored.removed:  # A model with several shards has one half-life.
+            self.owed.add(Stored(header, dump))
+            header = replace(header, examples=0)
+
+    def as_snapshot(self) -> Stored:
+        assert self.counts is not None
+        sources = [self.ledger.put_in(self.source)] if self.source else []
+        if self.owed is None:
+            return self.counts.stored(tuning=self.tuning, sources=sources)
+        self.owed.clock = self.counts.clock
+        own = self.counts.stored(tuning=self.tuning, sources=sources, is_owed=True)
+        owed = self.owed.stored()
+        return with_removed(own, owed.header.classes, [owed.dump], owed.header.examples)
 
     def note_snapshot(self, offset: int) -> None:
         """This worker is about to write a snapshot, at or after this offset."""
@@ -77,3 +131,16 @@ class Shard:
             raise ModelFormatError(
                 f"{self} has lost records, and holds no whole snapshot. {START_OVER}"
             )
+
+    def _piece_in(self, epoch: int, record: Record) -> Piece | None:
+        piece = piece_of(record, str(self))
+        if piece.epoch > epoch:
+            raise Replaced(piece.epoch)
+        if piece.epoch == epoch and piece.kind != EPOCH:
+            return piece
+        self.stale_until = record.offset + 1
+        return None
+
+
+def without_removed(stored: Stored) -> Stored:
+    return stored._replace(header=replace(stored.header, retracted=0), removed=())

@@ -3,9 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
-from typing import Any
 
-import msgspec
+from msgspec import UNSET
 
 from streamnb.log import Log, LogError, Message, Partition
 from streamnb.model.format import container
@@ -47,16 +46,16 @@ class ModelWriter:
     def write_seed(self, seed: Stored, model: ModelState, source: Source) -> list[Message]:
         """Write counts that the model does not hold yet, as the shard's first delta."""
         shard = self.live.shards[source.partition]
-        seed = _with_header(seed, roles=model.roles, settings=model.settings)
+        seed = seed.with_header(roles=model.roles, settings=model.settings, replaced_by=UNSET)
         messages = self._write_next(shard, seed, source)
-        self.live.add(shard, _with_header(seed, id=self.live.id))
+        self.live.add(shard, seed.with_header(id=self.live.id))
         return messages
 
     def write_delta(self, delta: Stored, model: ModelState, source: Source) -> list[Message]:
         """Write what the model has just learnt from one partition, up to `source`."""
         shard = self.live.shards[source.partition]
         if (counts := self.live.counts_of(shard)) is not model:
-            counts.add(delta)
+            shard.keep(counts, delta)
         return self._write_next(shard, delta, source)
 
     def write_evictions(self, numbers: Sequence[int]) -> dict[int, list[Message]]:
@@ -93,14 +92,13 @@ class ModelWriter:
         gap = max(int(shard.counts.stored_bytes * _GAP_SHARE), self._min_gap_bytes)
         if shard.bytes_since_snapshot + shard.last_delta_bytes <= gap:
             return []  # One more delta like the last still fits in the gap.
-        stored = shard.counts.stored(
-            id=self.live.id, version=shard.sequence, tuning=shard.tuning, sources=[shard.source]
-        )
+        changes = self.live.changes if number == 0 else []
+        stored = shard.as_snapshot().with_header(changes=changes or UNSET)
         # The previous snapshot stays, for the followers that are in the middle of reading it.
         if shard.snapshot_offset is not None:
             self.trims[shard.partition] = shard.snapshot_offset
         shard.note_snapshot(log.spans(shard.partition.topic)[shard.partition].end)
-        entry = Entry(SNAPSHOT, shard.sequence, container.encode(stored))
+        entry = entry_of(SNAPSHOT, shard.sequence, stored, self.live.id, self.live.epoch)
         return cut(entry, shard.partition, self._max_message_bytes)
 
     def trim(self, log: Log) -> None:
@@ -123,11 +121,12 @@ class ModelWriter:
 
     def _write_next(self, shard: Shard, delta: Stored, source: Source) -> list[Message]:
         sequence = shard.sequence + 1
-        delta = _with_header(delta, id=self.live.id, version=sequence, sources=[source])
-        data = container.encode(delta)
-        shard.advance(sequence, delta, len(data))
-        return cut(Entry(DELTA, sequence, data), shard.partition, self._max_message_bytes)
+        delta = delta.with_header(sources=[source])
+        entry = entry_of(DELTA, sequence, delta, self.live.id, self.live.epoch)
+        shard.advance(sequence, delta, len(entry.data))
+        return cut(entry, shard.partition, self._max_message_bytes)
 
 
-def _with_header(stored: Stored, **changes: Any) -> Stored:
-    return stored._replace(header=msgspec.structs.replace(stored.header, **changes))
+def entry_of(kind: str, sequence: int, stored: Stored, model_id: str, epoch: int) -> Entry:
+    stored = stored.with_header(id=model_id, version=sequence, epoch=epoch or UNSET)
+    return Entry(kind, sequence, container.encode(stored), epoch)
