@@ -11,6 +11,7 @@ from streamnb.model.input.times import seconds_in
 from streamnb.pipeline.headers import is_joined
 from streamnb.pipeline.join.changelog import read_counts
 from streamnb.pipeline.model_topic.follower import read_live_model
+from tests.faults.commands import MISTYPED
 from tests.faults.topics import records_of
 from tests.support.counts import COUNT_TABLES, assert_same_counts
 from tests.support.oracle import Count
@@ -29,14 +30,22 @@ def audit(rig):
     follower = rig.ask(lambda log: read_live_model(log, rig.stream))
     junk = {}
     rows = rows_of(rig, "examples", junk)
+    rows = {source: row for source, row in rows.items() if not _is_taken_out(rig, row)}
     weights = _weights(rig, follower.model.settings.half_life, rows)
     counted = Count()
+
+    def renamed(row):
+        return {follower.model.settings.present_name(name): value for name, value in row.items()}
+
     for source, row in rows.items():
         del row["id"]
-        counted.add(row, row.pop("label"), weights[source])
+        label = row.pop("label")
+        counted.add(renamed(row), label, weights[source])
     events, labels = rows_of(rig, "events", junk), rows_of(rig, "labels", junk)
-    joins = _count_late_labels(rig, events.values(), labels.values(), counted) if labels else {}
-    examples = len(rows) + (joins["joined"] - joins["retracted"] if joins else 0)
+    joins, late = _late_labels(rig, events.values(), labels.values()) if labels else ({}, [])
+    for row, label in late:
+        counted.add(renamed(row), label)
+    examples = len(rows) + len(late)
     assert follower.model.examples == examples, (
         f"{follower.model.examples:,} examples were learnt, of {examples:,}"
     )
@@ -58,18 +67,28 @@ def audit(rig):
     return Findings(examples, cells, len(predictions), len(letters), joins)
 
 
-def _count_late_labels(rig, events, labels, counted):
-    """Count each event once, under its last label, and check the joiner's own figures."""
+def _is_taken_out(rig, example):
+    id_ = example["id"]
+    return id_ == MISTYPED or any(id_ in ids for ids, until_ms in rig.undone if until_ms is None)
+
+
+def _late_labels(rig, events, labels):
+    """Check the joiner's own figures. Return them, and each labelled event with its last label."""
     rows = {row["id"]: {k: v for k, v in row.items() if k != "id"} for row in events}
     last = {int(row["id"]): row["label"] for row in labels}
     labelled = [id_ for id_, label in last.items() if id_ in rows and label is not None]
-    for id_ in labelled:
-        counted.add(rows[id_], last[id_])
     joins = rig.ask(lambda log: read_counts(log, rig.stream))
     found = joins["pending"], joins["early"], joins["joined"] - joins["retracted"]
     wanted = len(rows), len(last.keys() - rows.keys()), len(labelled)
     assert found == wanted, f"Pending, early and labelled are {found}, not {wanted}"
-    return joins
+    # Labels are undone from the first on, so an event loses its label only with its last example.
+    joined = (record for _, record in records_of(rig, "examples") if is_joined(record))
+    written = {int(record.key): record.timestamp_ms for record in joined}
+    return joins, [
+        (rows[id_], last[id_])
+        for id_ in labelled
+        if not any(id_ in ids and written[id_] < (until or 0) for ids, until in rig.undone)
+    ]
 
 
 def check_one_each(what, found, wanted):

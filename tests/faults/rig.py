@@ -32,15 +32,16 @@ class Rig:
         It makes the `topics`, and leaves the others to the workers.
         """
         self.stream, self.broker, self._topics = stream, broker, topics
-        self._workers_stream = stream
+        self.workers_stream = stream
         if broker:
             self.stream = replace(stream, client=OBSERVER)
         if broker and broker.proxy:
-            self._workers_stream = replace(stream, broker=broker.proxied_address)
+            self.workers_stream = replace(stream, broker=broker.proxied_address)
         # By service, for the workers that are started from now on.
         self.options, self.launchers = {}, {}
         self.whole_since = time.monotonic()  # None during an outage.
         self.tally = Counter()
+        self.undone = []  # Ranges of ids. One with a time is of late labels from before that time.
         self.failure = None  # Set by any thread, to end the waits of all.
         self._verbose = verbose
         self._workers, self._numbers = [], itertools.count(1)
@@ -85,7 +86,7 @@ class Rig:
         with self._lock:
             log_file = self.folder / f"{service}-{next(self._numbers)}.log"
             options, launcher = self.options.get(service, ()), self.launchers.get(service, ())
-            stream = self._workers_stream
+            stream = self.workers_stream
             worker = Worker(service, stream, options, log_file, self._reaper.pid, launcher)
             self._workers.append(worker)
             if self.whole_since is None:

@@ -43,6 +43,14 @@ PLAN = Plan(
         "swallow_replies",
     ],
 )
+# The commands restart the learners themselves, and take CPU, so no stall is held against this.
+WITH_COMMANDS = Plan(
+    learner=3 * ["kill", "kill_while_restoring", "freeze"],
+    scorer=3 * ["kill", "kill_while_restoring", "freeze"],
+    joiner=3 * ["kill", "kill_all", "freeze"],
+    cluster=["add_partitions", "kill_group_coordinator", "kill_transaction_coordinator", "cut"],
+    commands=["undo", "undo_late_labels", "alter", "forget", "restore", "promote", "race"],
+)
 
 
 def run(client, plan, partitions, seed, mode):
@@ -64,7 +72,9 @@ def run(client, plan, partitions, seed, mode):
         f"The longest stall: {stall}.",
         flush=True,
     )
-    assert stall.seconds <= LIMIT_SECONDS, f"A stall of over {LIMIT_SECONDS:.0f} s: {stall}"
+    assert plan.commands or stall.seconds <= LIMIT_SECONDS, (
+        f"A stall of over {LIMIT_SECONDS:.0f} s: {stall}"
+    )
 
 
 def main():
@@ -82,8 +92,11 @@ def main():
     parser.add_argument("--least-examples", type=int, default=0)
     parser.add_argument("--partitions", type=int, default=4)
     parser.add_argument("--mode", choices=MODES, help="the model's, if not the default")
+    parser.add_argument(
+        "--commands", action="store_true", help="mix the commands that change a model into kills"
+    )
     options = parser.parse_args()
-    plan = PLAN._replace(
+    plan = (WITH_COMMANDS if options.commands else PLAN)._replace(
         rounds=options.rounds,
         least_examples=options.least_examples,
         examples_per_second=options.rate,

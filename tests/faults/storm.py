@@ -13,6 +13,7 @@ from typing import NamedTuple
 from streamnb.pipeline.model_topic.follower import read_live_model
 from tests.faults.audit import audit
 from tests.faults.cluster_faults import ClusterFaults
+from tests.faults.commands import Commands
 from tests.faults.feeder import LABEL_SPREAD, Feeder, LabelFeeder
 from tests.faults.stalls import LIMIT_SECONDS, StallWatch
 from tests.faults.topics import wait_for_version
@@ -21,7 +22,7 @@ from tests.faults.worker_faults import WorkerFaults
 
 
 class Plan(NamedTuple):
-    """Faults go by the names of the methods of `WorkerFaults` and `ClusterFaults`."""
+    """Faults go by the names of the methods of `WorkerFaults`, `ClusterFaults`, `Commands`."""
 
     learner: list[str]
     scorer: list[str]
@@ -31,6 +32,7 @@ class Plan(NamedTuple):
     events_per_second: int = 200
     workers: int = 2
     joiner: list[str] | None = None  # With a list, events await late labels.
+    commands: list[str] | None = None  # They need late labels.
     rounds: int = 1  # In each, every fault happens once.
 
     @property
@@ -92,6 +94,9 @@ class Storm:
             for service in self._plan.services:
                 faults = worker_faults(self._rig, service, self._rng(service), feeders)
                 pool.submit(self._guarded, self._trouble_workers, service, faults)
+            if self._plan.commands:
+                commands = Commands(self._rig, self._rng("commands"), feeders)
+                pool.submit(self._guarded, self._change_the_model, commands)
             self._guarded(self._trouble_cluster)
         if self._rig.failure:
             raise self._rig.failure
@@ -107,6 +112,11 @@ class Storm:
             getattr(faults, name)()
             # Without this, the next kill could hide a worker that hangs.
             self._rig.wait_until_caught_up(service)
+
+    def _change_the_model(self, commands):
+        for name in self._names("commands"):
+            getattr(commands, name)()
+            self._rig.wait_until_caught_up("learner")
 
     def _trouble_cluster(self):
         rng = self._rng("cluster")

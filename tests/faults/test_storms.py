@@ -1,5 +1,7 @@
 """The short fault runs. `python -m tests.faults.run` is the long one."""
 
+import math
+
 import pytest
 
 from streamnb.log import CLIENTS
@@ -46,3 +48,11 @@ def test_counts_stay_exact_through_kills_on_the_embedded_log(tmp_path, option, c
         rig.options["learner"] = [option]
         findings, _ = run_storm(rig, plan, seed=1)
     assert findings.dead_letters
+
+
+def test_counts_stay_exact_through_killed_commands_and_workers(kafka, name):
+    commands = ["alter", "forget", "restore"]
+    plan = Plan(["kill"], ["kill"], [], 0, 100, 50, workers=1, joiner=["kill"], commands=commands)
+    with Rig(Stream(kafka.address, name, partitions=2), kafka) as rig:
+        run_storm(rig, plan, seed=1, stall_limit=math.inf)
+        assert rig.undone

@@ -41,17 +41,12 @@ class WorkerFaults:
         self._kill(newcomer)
 
     def kill_while_restoring(self):
-        """Once the others have resumed after a rebalance, its newcomer is reading the model."""
-        while True:
-            has_resumed = self._watch_for_assignment()
-            newcomer = self._rig.start(self._service)
-            self._rig.wait("a rebalance", has_resumed, interval=0.005)
-            if not newcomer.assignments:
-                break
-            self._remove(newcomer)  # It was the quicker this time.
-            self._rig.wait_until_caught_up(self._service)
+        """Once another has resumed after a rebalance, its newcomer is restoring or just done."""
+        has_resumed = self._watch_for_assignment()
+        newcomer = self._rig.start(self._service)
+        self._rig.wait("a rebalance", has_resumed, interval=0.005)
         newcomer.kill()
-        self._rig.note(KILLED_RESTORING, newcomer)
+        self._rig.note(KILLED_AT_WORK if newcomer.assignments else KILLED_RESTORING, newcomer)
 
     def kill_and_kill_the_heir(self):
         """The second dies in the large first batches of the backlog that it took over."""
