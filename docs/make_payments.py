@@ -1,4 +1,4 @@
-"""Write 90 days of made-up payments for the fraud tutorial, and their chargebacks."""
+"""Write 150 days of made-up payments for the fraud tutorial, and their chargebacks."""
 
 import csv
 import json
@@ -24,11 +24,13 @@ def write_lines(name, rows):
     Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-payments = [payment(number) for number in range(9000)]
-history, live = payments[:3000], payments[3000:]
+payments = [payment(number) for number in range(15000)]
+history = payments[:3000]
 with Path("history.csv").open("w", newline="") as file:
     table = csv.writer(file)
     table.writerow([*history[0][0], "label"])
     table.writerows([*row.values(), "fraud" if is_fraud else "fine"] for row, is_fraud in history)
-write_lines("payments.jsonl", (row for row, _ in live))
-write_lines("chargebacks.jsonl", ({"payment": row["id"]} for row, is_fraud in live if is_fraud))
+for prefix, live in ("", payments[3000:9000]), ("later-", payments[9000:]):
+    write_lines(f"{prefix}payments.jsonl", (row for row, _ in live))
+    frauds = (row for row, is_fraud in live if is_fraud)
+    write_lines(f"{prefix}chargebacks.jsonl", ({"payment": row["id"]} for row in frauds))
