@@ -45,6 +45,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: streamnb_finding{name="orders",kind="service_stuck",subject="learner"}
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: StreamnbServiceStuck, eval_time: 10m, exp_alerts: []}
+      - alertname: StreamnbServiceStuck
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical, name: orders, kind: service_stuck, subject: learner}
+            exp_annotations:
+              summary: The learner of orders is in its group, but does no work.
+
+  - interval: 1m
+    input_series:
       - series: streamnb_lag{name="orders",service="scorer"}
         values: 0 90000x3 0x5 40000x20
     alert_rule_test:
@@ -73,20 +86,42 @@ tests:
 
   - interval: 1m
     input_series:
-      - series: streamnb_dead_letters_total{name="orders",service="learner",reason="no_label"}
-        values: 0+1x10 110+100x15
-      - series: streamnb_examples_total{name="orders"}
-        values: 0+500x30
-      - series: streamnb_predictions_total{name="orders"}
-        values: 0+500x30
+      - series: streamnb_finding{name="orders",kind="records_refused",subject="learner"}
+        values: 0x10 1x40
     alert_rule_test:
       - {alertname: StreamnbDeadLetters, eval_time: 10m, exp_alerts: []}
       - alertname: StreamnbDeadLetters
-        eval_time: 20m
+        eval_time: 45m
         exp_alerts:
-          - exp_labels: {severity: warning, name: orders}
+          - exp_labels: {severity: warning, name: orders, kind: records_refused, subject: learner}
             exp_annotations:
-              summary: Over 1% of the records of orders are refused.
+              summary: The learner of orders refuses over 1% of its records.
+
+  - interval: 1m
+    input_series:
+      - series: streamnb_finding{name="orders",kind="abstaining",subject="scorer"}
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: StreamnbAbstaining, eval_time: 10m, exp_alerts: []}
+      - alertname: StreamnbAbstaining
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical, name: orders, kind: abstaining, subject: scorer}
+            exp_annotations:
+              summary: The scorer of orders gives hardly any event a label.
+
+  - interval: 1m
+    input_series:
+      - series: streamnb_finding{name="orders",kind="field_vanished",subject="text"}
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: StreamnbFieldChanged, eval_time: 10m, exp_alerts: []}
+      - alertname: StreamnbFieldChanged
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, name: orders, kind: field_vanished, subject: text}
+            exp_annotations:
+              summary: "In the events of orders, field_vanished: text"
 
   - interval: 1m
     input_series:
@@ -105,6 +140,32 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: streamnb_finding{name="orders",kind="recall_fell",subject="fraud"}
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: StreamnbRecallFell, eval_time: 10m, exp_alerts: []}
+      - alertname: StreamnbRecallFell
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical, name: orders, kind: recall_fell, subject: fraud}
+            exp_annotations:
+              summary: The recall of fraud in orders has fallen.
+
+  - interval: 1m
+    input_series:
+      - series: streamnb_finding{name="orders",kind="class_missed",subject="fraud"}
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: StreamnbClassMishandled, eval_time: 10m, exp_alerts: []}
+      - alertname: StreamnbClassMishandled
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, name: orders, kind: class_missed, subject: fraud}
+            exp_annotations:
+              summary: "In orders, class_missed: fraud"
+
+  - interval: 1m
+    input_series:
       - series: streamnb_drift_active{name="orders",kind="classes"}
         values: 0x10 1x10
     alert_rule_test:
@@ -118,16 +179,14 @@ tests:
 
   - interval: 1m
     input_series:
-      - series: streamnb_accuracy{name="orders",source="served"}
-        values: 0.9x10 0.6x40
-      - series: streamnb_baseline_accuracy{name="orders",source="served"}
-        values: 0.7x60
+      - series: streamnb_finding{name="orders",kind="below_baseline",subject="served"}
+        values: 0x10 1x40
     alert_rule_test:
-      - {alertname: StreamnbBelowBaseline, eval_time: 30m, exp_alerts: []}
+      - {alertname: StreamnbBelowBaseline, eval_time: 10m, exp_alerts: []}
       - alertname: StreamnbBelowBaseline
         eval_time: 45m
         exp_alerts:
-          - exp_labels: {severity: warning, name: orders, source: served}
+          - exp_labels: {severity: warning, name: orders, kind: below_baseline, subject: served}
             exp_annotations:
               summary: Always giving one answer would beat the model orders.
 

@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: Records wait for the {{ $labels.service }} of {{ $labels.name }}, and none is running.
 
+      - alert: StreamnbServiceStuck
+        expr: streamnb_finding{kind="service_stuck"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.subject }} of {{ $labels.name }} is in its group, but does no work.
+
       - alert: StreamnbLagging
         expr: min_over_time(streamnb_lag[5m]) > 10000
         for: 5m
@@ -37,21 +44,43 @@ groups:
           summary: A scorer of {{ $labels.name }} does not take up new versions of the model.
 
       - alert: StreamnbDeadLetters
-        expr: >-
-          sum by (name) (rate(streamnb_dead_letters_total[5m]))
-          / (sum by (name) (rate(streamnb_dead_letters_total[5m]))
-            + sum by (name) (rate(streamnb_examples_total[5m]) + rate(streamnb_predictions_total[5m])))
-          > 0.01
+        expr: streamnb_finding{kind="records_refused"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Over 1% of the records of {{ $labels.name }} are refused.
+          summary: The {{ $labels.subject }} of {{ $labels.name }} refuses over 1% of its records.
+
+      - alert: StreamnbAbstaining
+        expr: streamnb_finding{kind="abstaining"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The scorer of {{ $labels.name }} gives hardly any event a label.
+
+      - alert: StreamnbFieldChanged
+        expr: streamnb_finding{kind=~"field_.+"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "In the events of {{ $labels.name }}, {{ $labels.kind }}: {{ $labels.subject }}"
 
       - alert: StreamnbAccuracyFell
         expr: streamnb_drift_active{kind="error"} + increase(streamnb_drifts_total{kind="error"}[15m]) > 0
         labels: {severity: critical}
         annotations:
           summary: The accuracy of {{ $labels.name }} has fallen.
+
+      - alert: StreamnbRecallFell
+        expr: streamnb_finding{kind="recall_fell"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The recall of {{ $labels.subject }} in {{ $labels.name }} has fallen.
+
+      - alert: StreamnbClassMishandled
+        expr: streamnb_finding{kind=~"class_.+"} > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "In {{ $labels.name }}, {{ $labels.kind }}: {{ $labels.subject }}"
 
       - alert: StreamnbPredictionsShifted
         expr: streamnb_drift_active{kind!="error"} > 0
@@ -60,7 +89,7 @@ groups:
           summary: The predictions of {{ $labels.name }} have shifted in their {{ $labels.kind }}.
 
       - alert: StreamnbBelowBaseline
-        expr: streamnb_baseline_accuracy - streamnb_accuracy > 0.02
+        expr: streamnb_finding{kind="below_baseline"} > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from streamnb.analysis.judging import _LOWEST_PROBABILITY, judge
+from streamnb.analysis.judging import LOWEST_PROBABILITY, judge
 from streamnb.analysis.quality import Quality, as_arrays
 from streamnb.model.decisions import ABSTAIN
 from streamnb.model.jit import Floats
@@ -60,7 +60,7 @@ def compare_answers(pairs: Sequence[Pair], own_name: str, other_name: str) -> Co
     figures, is_right, losses = [], [], []
     for side in sides:
         chosen = np.array([index_of[answer.chosen] for answer in side])
-        of_truth = np.array([answer.of_truth for answer in side]).clip(_LOWEST_PROBABILITY, 1)
+        of_truth = np.array([answer.of_truth for answer in side]).clip(LOWEST_PROBABILITY, 1)
         judged = judge(names, np.stack([truth, chosen, chosen]), of_truth, of_truth)
         quality = Quality(judged.classes, *as_arrays(judged), np.array(judged.confusion).T)
         figures.append(_figures(quality, sorted(set(truths))))

@@ -4,12 +4,13 @@ The structs here are written to the metrics topic, so their field names are a st
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from streamnb.analysis.scores import PackedScores, Scores, class_ids
 from streamnb.model.decisions import ABSTAIN
 from streamnb.model.input.labels import Label, Labels, canonical
 from streamnb.model.jit import Floats, Ints
@@ -17,8 +18,10 @@ from streamnb.model.jit import Floats, Ints
 BINS = 10  # Rows are binned by confidence, which is a row's highest probability.
 
 # A class that has not been seen yet has probability 0, which would make the log loss infinite.
-_LOWEST_PROBABILITY = 1e-15
+LOWEST_PROBABILITY = 1e-15
 _REPORTED_DECIMALS = 6
+# A report has scores only for a model with at most this many classes, as it lists every one.
+MOST_RANKED_CLASSES = 1000
 _LATEST_PREDICTIONS = 10
 _LONGEST_ID = 80
 
@@ -41,6 +44,7 @@ class Judgement(Struct, omit_defaults=True):
     classes: list[str] = []
     # Each entry is: index of the true class, index of the predicted class or ABSTAIN, rows.
     confusion: list[tuple[Count, int, Count]] = []
+    scores: PackedScores | None = None
 
     def __post_init__(self) -> None:
         known = len(self.classes)
@@ -62,6 +66,7 @@ class Predicted(Struct, omit_defaults=True):
     bin_rows: Histogram  # Rows that were scored before any example are left out.
     classes: dict[str, Count] = {}
     latest: list[Answered] = []
+    abstained: Count = 0
 
 
 def judge(
@@ -91,7 +96,7 @@ def judge(
         rows=len(truth),
         answered=len(is_wrong),
         right=len(is_wrong) - int(is_wrong.sum()),
-        loss=abs(float(np.log(of_truth.clip(_LOWEST_PROBABILITY, 1)).sum())),
+        loss=abs(float(np.log(of_truth.clip(LOWEST_PROBABILITY, 1)).sum())),
         bin_rows=np.bincount(bins, minlength=BINS).tolist(),
         bin_right=np.bincount(bins[top == truth], minlength=BINS).tolist(),
         bin_confidence=(sums if exact else sums.round(_REPORTED_DECIMALS)).tolist(),
@@ -105,29 +110,57 @@ def judge(
     )
 
 
-def judge_probabilities(
-    probabilities: Floats,
-    columns: Sequence[Label],
-    truths: Labels,
-    chosen: Ints | None = None,
-    exact: bool = False,
-) -> Judgement | None:
-    """Judge a matrix of probabilities, which has one column for each of `columns`.
+class Tested(NamedTuple):
+    """Probabilities and true labels, without the rows that were scored before any example."""
 
-    Rows of zeros were scored before any example, and are left out. None means that all were.
-    """
-    if not probabilities.size:
+    names: list[str]  # One for each column, and then the true classes that have no column.
+    probabilities: Floats
+    classes: Ints  # As `judge` takes them.
+
+    @classmethod
+    def of(
+        cls,
+        probabilities: Floats,
+        columns: Sequence[Label],
+        truths: Labels,
+        chosen: Ints | None = None,
+    ) -> "Tested | None":
+        """None means that no row is left."""
+        if not probabilities.size:
+            return None
+        top = probabilities.argmax(axis=1)
+        index_of = {canonical(label): index for index, label in enumerate(columns)}
+        truth = truths.mapped(lambda label: index_of.setdefault(canonical(label), len(index_of)))
+        classes = np.stack([truth, top if chosen is None else chosen, top])
+        if not (was_scored := probabilities[np.arange(len(top)), top] > 0).all():
+            probabilities, classes = probabilities[was_scored], classes[:, was_scored]
+        return cls(list(index_of), probabilities, classes) if len(probabilities) else None
+
+    def judgement(self, exact: bool = False) -> Judgement:
+        truth, _, top = self.classes
+        rows, is_known = np.arange(len(truth)), truth < self.probabilities.shape[1]
+        of_truth = is_known * self.probabilities[rows, truth * is_known]
+        return judge(self.names, self.classes, self.probabilities[rows, top], of_truth, exact)
+
+    def scores(self, shift: int) -> Scores:
+        return Scores.of(self.probabilities, class_ids(self.names), self.classes[0], shift)
+
+
+def judge_probabilities(
+    probabilities: Floats, columns: Sequence[Label], truths: Labels
+) -> Judgement | None:
+    """For a report, judge a matrix of probabilities, which has one column for each of `columns`."""
+    if (tested := Tested.of(probabilities, columns, truths)) is None:
         return None
-    top, rows = probabilities.argmax(axis=1), np.arange(len(truths))
-    confidence = probabilities[rows, top]
-    if not (was_scored := confidence > 0).any():
-        return None
-    index_of = {canonical(label): index for index, label in enumerate(columns)}
-    truth = truths.mapped(lambda label: index_of.setdefault(canonical(label), len(index_of)))
-    is_known = truth < len(columns)
-    of_truth = is_known * probabilities[rows, truth * is_known]
-    classes = np.stack([truth, top if chosen is None else chosen, top])[:, was_scored]
-    return judge(list(index_of), classes, confidence[was_scored], of_truth[was_scored], exact)
+    judged = tested.judgement()
+    if len(tested.names) <= MOST_RANKED_CLASSES:
+        judged.scores = tested.scores(reported_shift(len(tested.names))).packed()
+    return judged
+
+
+def reported_shift(classes: int) -> int:
+    """A doubling of the odds has 128 cells with two classes, and 8 with 32 classes or more."""
+    return 26 + min(classes.bit_length(), 6)
 
 
 def sum_up_predictions(
@@ -156,6 +189,7 @@ def sum_up_predictions(
         np.bincount(_bins(confidence), minlength=BINS).tolist(),
         {canonical(columns[n]): int(counts[n]) for n in np.flatnonzero(counts).tolist()},
         latest,
+        len(chosen) - int(counts.sum()),
     )
 
 
@@ -163,6 +197,7 @@ def add_predicted(total: Predicted, later: Predicted) -> None:
     total.bin_rows = list(map(int.__add__, total.bin_rows, later.bin_rows))
     for label, count in later.classes.items():
         total.classes[label] = total.classes.get(label, 0) + count
+    total.abstained += later.abstained
     total.latest = (total.latest + later.latest)[-_LATEST_PREDICTIONS:]
 
 

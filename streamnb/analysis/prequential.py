@@ -1,83 +1,119 @@
-"""Test-then-train: each row is scored before its label is learnt, which may be some rows later."""
+"""Test-then-train: each row is scored before its label is learnt, which may be some time later."""
 
-from collections import Counter, deque
+import heapq
+import math
+from collections import Counter
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.analysis.judging import LOWEST_PROBABILITY
 from streamnb.analysis.quality import QualitySums, share
 from streamnb.model.input.labels import Labels, canonical
+from streamnb.model.jit import Floats
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
 
 
+class _Waiting(NamedTuple):
+    due: float
+    row: int
+    example: Examples
+    served: bytes
+
+
 class Prequential:
-    """One run of a model over a stream whose labels arrive `delay` rows late."""
+    """One run of a model over a stream whose labels arrive `delay` rows late.
 
-    def __init__(self, model: ModelState, sums: QualitySums, delay: int) -> None:
-        self._model, self._delay = model, delay
-        self._sums, self._baselines = sums, Baselines(delay)
-        self._waiting: deque[tuple[Examples, bytes]] = deque()
+    If `add` is given the rows' times, the delay is in seconds.
+    """
 
-    def add(self, examples: Examples) -> None:
-        model = self._model
-        self._baselines.add(examples.labels)
-        if not self._delay:
-            probabilities = model.test_then_learn(examples)
-            self._sums.add(probabilities, model.labels, examples.labels)
+    def __init__(self, model: ModelState, sums: QualitySums, delay: float) -> None:
+        self.model, self.sums, self.baselines = model, sums, Baselines()
+        self.rows, self._delay = 0, delay
+        self._waiting: list[_Waiting] = []  # A heap, as times need not be in order.
+
+    def add(self, examples: Examples, times: Floats | None = None) -> None:
+        if self._delay:
+            self._add_with_delay(examples, times)
             return
-        scored = []
-        for example in examples.one_by_one():
-            scored.append(
-                (list(model.labels), model.probabilities(example.features), *example.labels)
-            )
-            self._waiting.append((example, served_scores(model, example.features)[0]))
-            if len(self._waiting) > self._delay:
-                self._learn_next()
-        # Judging a row at a time is slow, so rows with the same classes are judged together.
-        for columns, group in groupby(scored, key=lambda row: row[0]):
-            _, rows, truths = zip(*group, strict=True)
-            self._sums.add(np.concatenate(rows), columns, Labels.checked(truths))
+        probabilities = self.model.test_then_learn(examples)
+        self.sums.add(probabilities, self.model.labels, examples.labels)
+        self.rows += len(examples.labels)
+        texts = list(map(canonical, examples.labels.distinct))
+        for truth in map(texts.__getitem__, examples.labels.codes.tolist()):
+            self.baselines.test(truth)
+            self.baselines.learn(truth)
 
     def finish(self) -> dict[str, Any]:
         """Learn the labels that are still on their way, and return the figures."""
-        while self._waiting:
-            self._learn_next()
-        figures = {"examples": self._model.examples} | self._sums.quality().figures()
-        return figures | {"baselines": self._baselines.figures()}
+        self._learn_until(math.inf)
+        figures = {"examples": self.model.examples} | self.sums.quality().figures()
+        figures["baselines"] = self.baselines.sums.figures()
+        return figures | ({"thresholds": self.sums.thresholds()} if self.sums.targets else {})
 
-    def _learn_next(self) -> None:
-        example, served = self._waiting.popleft()
-        tune_on_served(self._model, example, [served])
-        self._model.learn(example, tune=False)
+    def _add_with_delay(self, examples: Examples, times: Floats | None) -> None:
+        model, scored = self.model, []
+        for place, example in enumerate(examples.one_by_one()):
+            now = self.rows if times is None else float(times[place])
+            self._learn_until(now)
+            (truth,) = example.labels
+            scored.append((list(model.labels), model.probabilities(example.features), truth))
+            self.baselines.test(canonical(truth))
+            self.rows += 1
+            due = self._delay + (self.rows if times is None else now)
+            served = served_scores(model, example.features)[0]
+            heapq.heappush(self._waiting, _Waiting(due, self.rows, example, served))
+        # Judging a row at a time is slow, so rows with the same classes are judged together.
+        for columns, group in groupby(scored, key=lambda row: row[0]):
+            _, rows, truths = zip(*group, strict=True)
+            self.sums.add(np.concatenate(rows), columns, Labels.checked(truths))
+
+    def _learn_until(self, now: float) -> None:
+        while self._waiting and self._waiting[0].due <= now:
+            _, _, example, served = heapq.heappop(self._waiting)
+            tune_on_served(self.model, example, [served])
+            self.model.learn(example, tune=False)
+            self.baselines.learn(canonical(example.labels.distinct[0]))
+
+
+class BaselineSums(NamedTuple):
+    rows: float
+    majority: float
+    repeat_last: float
+    log_loss: float
+
+    def since(self, earlier: "BaselineSums") -> "BaselineSums":
+        return BaselineSums(*(now - then for now, then in zip(self, earlier, strict=True)))
+
+    def figures(self) -> dict[str, float | None]:
+        return {name: share(getattr(self, name), self.rows) for name in self._fields[1:]}
 
 
 class Baselines:
-    """The accuracy of two naive guesses: the commonest label so far, and the latest label."""
+    """Three naive guesses: the commonest label so far, the latest label, and the class shares."""
 
-    def __init__(self, delay: int) -> None:
-        self._delay = delay
-        self._waiting: deque[str] = deque()
+    def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._commonest = self._latest = ""
-        self._scored = self._majority_right = self._repeat_right = 0
+        self._learnt = self._scored = self._majority_right = self._repeat_right = 0
+        self._loss = 0.0
 
-    def add(self, truths: Labels) -> None:
-        texts = list(map(canonical, truths.distinct))
-        for truth in map(texts.__getitem__, truths.codes.tolist()):
-            self._scored += bool(self._latest)
+    @property
+    def sums(self) -> BaselineSums:
+        return BaselineSums(self._scored, self._majority_right, self._repeat_right, self._loss)
+
+    def test(self, truth: str) -> None:
+        if self._learnt:
+            self._scored += 1
             self._majority_right += truth == self._commonest
             self._repeat_right += truth == self._latest
-            self._waiting.append(truth)
-            if len(self._waiting) > self._delay:
-                self._latest = self._waiting.popleft()
-                self._counts[self._latest] += 1
-                if self._counts[self._latest] > self._counts[self._commonest]:
-                    self._commonest = self._latest
+            self._loss -= math.log(self._counts[truth] / self._learnt or LOWEST_PROBABILITY)
 
-    def figures(self) -> dict[str, float | None]:
-        return {
-            "majority": share(self._majority_right, self._scored),
-            "repeat_last": share(self._repeat_right, self._scored),
-        }
+    def learn(self, truth: str) -> None:
+        self._learnt += 1
+        self._latest = truth
+        self._counts[truth] += 1
+        if self._counts[truth] > self._counts[self._commonest]:
+            self._commonest = truth

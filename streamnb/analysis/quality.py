@@ -1,18 +1,26 @@
-"""Accuracy, log loss, calibration and the figures by class, from the sums of judgements."""
+"""Every figure of quality, for `evaluate`, its report, the page and Prometheus alike."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from streamnb.analysis.judging import BINS, Judgement, judge_probabilities
+from streamnb.analysis.judging import BINS, Judgement, Tested
+from streamnb.analysis.ranking import Ranking
+from streamnb.analysis.scores import Scores, ScoreSum, class_ids
+from streamnb.analysis.targets import Target, threshold_for
 from streamnb.model.decisions import ABSTAIN, Rule
 from streamnb.model.input.labels import Label, Labels
 from streamnb.model.jit import Floats, Ints
 
 # The monitor's saved history holds the arrays of `as_arrays`, so their layout is a stored format.
 SUMS_SHAPE, BINS_SHAPE = (4,), (3, BINS)
+
+_MOST_CELLS = 500_000
+_FEW_ROWS = 10
+_RANKING_FIGURES = "roc_auc", "average_precision", "expected", "calibration_error"
 
 
 def as_arrays(judged: Judgement) -> tuple[Floats, Floats]:
@@ -31,12 +39,21 @@ class Quality:
         bins: The sum of their `bins`.
         confusion: Shape (3, cells). The true class, the predicted class or ABSTAIN, and the
             number of rows. It is sparse, because there may be thousands of classes.
+        scores: The sum of their scores, without which there are no rankings.
     """
 
-    def __init__(self, names: Sequence[str], sums: Floats, bins: Floats, confusion: Ints) -> None:
-        self.names, self._bins, self._confusion = list(names), bins, confusion
+    def __init__(
+        self,
+        names: Sequence[str],
+        sums: Floats,
+        bins: Floats,
+        confusion: Ints,
+        scores: Scores | None = None,
+    ) -> None:
+        self.names, self._bins, self.confusion, self._scores = list(names), bins, confusion, scores
+        self.ranked = scores.rows if scores else 0
+        self._sums = sums
         self.rows, self.answered, self.right = map(int, sums[:3])
-        self._loss = float(sums[3])
         truth, chosen, rows = confusion
         is_answered, is_right = chosen != ABSTAIN, chosen == truth
         # These have one number of rows for each class.
@@ -44,15 +61,26 @@ class Quality:
         self.predicted = np.bincount(chosen[is_answered], rows[is_answered], len(names))
         self.true_positives = np.bincount(truth[is_right], rows[is_right], len(names))
 
+    def since(self, earlier: "Quality", names: Sequence[str]) -> "Quality":
+        """What came after `earlier`, without rankings. The names of both begin `names`."""
+        confusion = np.hstack([self.confusion, earlier.confusion * [[1], [1], [-1]]])
+        sums, bins = self._sums - earlier._sums, self._bins - earlier._bins
+        return Quality(names, sums, bins, confusion)
+
     @property
     def accuracy(self) -> float | None:
         """Rows on which the rule abstained are left out."""
         return share(self.right, self.answered)
 
     @property
+    def top_accuracy(self) -> float | None:
+        """The accuracy of the most probable class, whatever the rule chose."""
+        return share(self._bins[1].sum(), self.rows)
+
+    @property
     def log_loss(self) -> float | None:
         # The monitor subtracts one sum from another, and rounding can leave it below zero.
-        return share(max(self._loss, 0), self.rows)
+        return share(max(self._sums[3], 0), self.rows)
 
     @property
     def calibration_error(self) -> float | None:
@@ -66,6 +94,12 @@ class Quality:
         seen = np.flatnonzero(self.actual + self.predicted).tolist()
         return sorted(seen, key=self.names.__getitem__)
 
+    def rarest(self, indices: Sequence[int]) -> int | None:
+        """The smallest of these classes, passing over any whose few rows would be noise."""
+        sizes = self.actual
+        with_rows = (index for index in indices if sizes[index])
+        return min(with_rows, key=lambda n: (sizes[n] < _FEW_ROWS, sizes[n]), default=None)
+
     def precision(self, index: int) -> float | None:
         return share(self.true_positives[index], self.predicted[index])
 
@@ -75,6 +109,27 @@ class Quality:
 
     def f1(self, index: int) -> float | None:
         return share(2 * self.true_positives[index], self.actual[index] + self.predicted[index])
+
+    def ranking(self, index: int) -> Ranking | None:
+        ids = self._class_ids
+        # The rare classes that share an id cannot be told apart.
+        if self._scores is None or np.count_nonzero(ids == ids[index]) > 1:
+            return None
+        cells = self._scores.cells(int(ids[index]))
+        return Ranking(cells) if cells else None
+
+    @cached_property
+    def _class_ids(self) -> Ints:
+        return class_ids(self.names)
+
+    def of_class(self, index: int) -> dict[str, Any]:
+        ranking = self.ranking(index)
+        return {
+            "examples": int(self.actual[index]),
+            "precision": self.precision(index),
+            "recall": self.recall(index),
+            "f1": self.f1(index),
+        } | {name: ranking and getattr(ranking, name) for name in _RANKING_FIGURES}
 
     def reliability(self) -> list[dict[str, Any]]:
         """The accuracy and the mean confidence of each bin that has rows."""
@@ -87,7 +142,7 @@ class Quality:
     def figures(self) -> dict[str, Any]:
         """The figures as `evaluate --json` prints them."""
         names = self.names
-        cells = [(names[t], names[p], n) for t, p, n in self._confusion.T.tolist() if p != ABSTAIN]
+        cells = [(names[t], names[p], n) for t, p, n in self.confusion.T.tolist() if p != ABSTAIN]
         confusion: dict[str, dict[str, int]] = {}
         for truth, chosen, rows in sorted(cells, key=str):
             confusion.setdefault(truth, {})[chosen] = rows
@@ -96,15 +151,7 @@ class Quality:
             "log_loss": self.log_loss,
             "calibration_error": self.calibration_error,
             "abstained": share(self.rows - self.answered, self.rows),
-            "classes": {
-                names[index]: {
-                    "examples": int(self.actual[index]),
-                    "precision": self.precision(index),
-                    "recall": self.recall(index),
-                    "f1": self.f1(index),
-                }
-                for index in self.seen_classes
-            },
+            "classes": {names[index]: self.of_class(index) for index in self.seen_classes},
             "confusion": confusion,
         }
 
@@ -118,17 +165,25 @@ class QualitySums:
     0.5
     """
 
-    def __init__(self, rule: Rule | None = None) -> None:
-        self._rule = rule or Rule()
+    def __init__(self, rule: Rule | None = None, targets: Mapping[str, Target] = {}) -> None:
+        self._rule, self.targets = rule or Rule(), targets
         self._sums, self._bins = np.zeros(SUMS_SHAPE), np.zeros(BINS_SHAPE)
         self._index_of: dict[str, int] = {}
         self._confusion: Counter[tuple[int, int]] = Counter()
+        self._scores = ScoreSum(_MOST_CELLS)
+        # These classes have cells of their own, so that many others cannot blur their thresholds.
+        self._target_scores = ScoreSum(_MOST_CELLS)
 
     def add(self, probabilities: Floats, columns: Sequence[Label], truths: Labels) -> None:
         chosen = self._rule.columns(probabilities, columns)
-        judged = judge_probabilities(probabilities, columns, truths, chosen, exact=True)
-        if judged is None:
+        if (tested := Tested.of(probabilities, columns, truths, chosen)) is None:
             return
+        unseen = [name for name in self.targets if name not in tested.names]
+        scores = tested._replace(names=tested.names + unseen).scores(shift=0)
+        self._scores.add(scores)
+        if self.targets:
+            self._target_scores.add(scores.only(class_ids(self.targets)))
+        judged = tested.judgement(exact=True)
         sums, bins = as_arrays(judged)
         self._sums, self._bins = self._sums + sums, self._bins + bins
         indices = [self._index_of.setdefault(name, len(self._index_of)) for name in judged.classes]
@@ -137,9 +192,25 @@ class QualitySums:
             self._confusion[indices[truth], indices[predicted]] += rows
 
     def quality(self) -> Quality:
+        return self._quality(self._scores.total())
+
+    def thresholds(self) -> dict[str, dict[str, Any]]:
+        quality, index_of = self._quality(self._target_scores.total()), self._index_of
+        return {
+            name: threshold_for(
+                target, quality.ranking(index_of[name]) if name in index_of else None
+            )
+            for name, target in self.targets.items()
+        }
+
+    def so_far(self) -> Quality:
+        """The figures without the rankings, which is quick."""
+        return self._quality(None)
+
+    def _quality(self, scores: Scores | None) -> Quality:
         cells = [(*pair, rows) for pair, rows in self._confusion.items()]
         confusion = np.array(cells, np.int64).reshape(-1, 3).T
-        return Quality(list(self._index_of), self._sums, self._bins, confusion)
+        return Quality(list(self._index_of), self._sums, self._bins, confusion, scores)
 
 
 def share(part: float, whole: float) -> float | None:

@@ -12,6 +12,7 @@ from streamnb.cli.commands import (
     changes,
     compare,
     demo,
+    evaluate,
     files,
     init,
     monitor,
@@ -22,6 +23,7 @@ from streamnb.cli.commands import (
     up,
 )
 from streamnb.cli.options.config import defaults_for
+from streamnb.cli.options.declare import variable_for
 from streamnb.cli.output.logs import logs_are_json, start_logging
 from streamnb.cli.output.terminal import printable
 from streamnb.cli.process.stopping import limit_exit
@@ -59,7 +61,7 @@ COMMANDS = [
     init.init,
     files.train,
     files.predict,
-    files.evaluate,
+    evaluate.evaluate,
     files.inspect,
 ]
 
@@ -85,7 +87,7 @@ def app(ctx: click.Context) -> None:
     name = ctx.invoked_subcommand or ""
     if name == "demo":
         # The demo ignores the user's settings, so that it cannot write to a real model's topics.
-        for variable in list(filter(is_option_variable, os.environ)):
+        for variable in set(filter(is_option_variable, os.environ)) - {variable_for("token")}:
             del os.environ[variable]
     elif not is_supervised():
         ctx.default_map = {name: defaults_for(app.commands[name], app.commands.values())}

@@ -3,13 +3,13 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from streamnb.cli.reading import Chunk, read_chunks
 from streamnb.errors import InputError
+from streamnb.records.field_names import field_names
 from streamnb.records.files import FileOptions
 from streamnb.records.files.errors import SKIP_REMEDY, quoted
 
@@ -38,7 +38,7 @@ def read_reshaped(
         # A misspelt field is null to JMESPath, so it filters out everything.
         raise InputError(
             f"--select or --preprocess has filtered out every row of {given.file}. The last has: "
-            f"{_names(given.rows[-1])}."
+            f"{field_names(given.rows[-1], shown=quoted)}."
         )
     if dropped:
         logger.info(f"Filtered out {dropped:,} of {kept + dropped:,} rows.")
@@ -63,7 +63,7 @@ class LabelFilter:
         if self.skipped and not has_kept:
             raise InputError(
                 f"No row of {given.file} has a value for {quoted(self._field)} (the last has: "
-                f"{_names(given.rows[-1])}). Name the label with --label."
+                f"{field_names(given.rows[-1], self._field, quoted)}). Name the label with --label."
             )
 
     def log_count(self) -> None:
@@ -82,11 +82,7 @@ class LabelFilter:
         if not self._skips:
             raise InputError(
                 f"{chunk.file}, line {line}: there is no label: {quoted(self._field)} is empty or "
-                f"missing (the row has: {_names(row)}). {SKIP_REMEDY}"
+                f"missing (the row has: {field_names(row, self._field, quoted)}). {SKIP_REMEDY}"
             )
         self.skipped, self.first_line = self.skipped + len(places), self.first_line or line
         return chunk.mapped(lambda row: row if self._has_label(row) else None)
-
-
-def _names(row: dict[str, Any]) -> str:
-    return ", ".join(quoted(str(name)) for name in islice(row, 12)) or "no fields"

@@ -8,11 +8,14 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from streamnb.analysis.scores import PackedScores
 from streamnb.errors import ModelFormatError
 from streamnb.log import Log, OffsetGone, Partition, same_topic_id
+from streamnb.monitor.classes import ClassNames
+from streamnb.monitor.first_format import bring_forward
 from streamnb.monitor.history import History, Notes
 from streamnb.monitor.timeline import Moment
-from streamnb.monitor.totals import ClassNames, Totals
+from streamnb.monitor.totals import Totals
 from streamnb.pipeline.formats import later_format
 from streamnb.pipeline.model_topic.entries import SNAPSHOT, Assembler, Entry, cut, piece_of
 from streamnb.pipeline.reading import read_to_end
@@ -20,12 +23,19 @@ from streamnb.pipeline.stream import MONITOR_STATE, Stream
 
 logger = logging.getLogger(__name__)
 
-_FORMAT = b"history/1\n"
+_FORMAT, _FIRST_FORMAT = b"history/2\n", b"history/1\n"
 
 
 class _Totals(Struct, array_like=True):
     counts: dict[str, int]
     arrays: dict[str, int]  # Indices into the checkpoint's arrays, which moments share.
+
+
+class _Moment(Struct, array_like=True):
+    time: int
+    before: _Totals
+    lag: dict[str, int]
+    scores: dict[str, PackedScores] = {}
 
 
 class _Checkpoint(Struct):
@@ -34,8 +44,9 @@ class _Checkpoint(Struct):
     classes: list[str]
     began: float | None
     totals: _Totals
-    moments: dict[str, list[tuple[int, _Totals, dict[str, int]]]]
+    moments: dict[str, list[_Moment]]
     arrays: list[tuple[list[int], bytes]]  # Each one's shape, and its float64s compressed.
+    class_sizes: dict[str, int] = {}
 
 
 def same_topics(ids: list[str], others: list[str]) -> bool:
@@ -54,20 +65,22 @@ def encode(history: History, topic_ids: list[str]) -> bytes:
 
     timeline, names = history.timeline, history.classes.names
     moments = {
-        period: [(moment.time, stored(moment.before), moment.lag) for moment in own]
+        period: [_Moment(m.time, stored(m.before), m.lag, m.packed_scores()) for m in own]
         for period, own in timeline.moments.items()
     }
     whole = _Checkpoint(
         topic_ids, history.notes, names, timeline.began, stored(history.totals), moments, arrays
     )
+    whole.class_sizes = history.classes.sizes
     return _FORMAT + zlib.compress(msgspec.msgpack.encode(whole), 1)
 
 
 def decode(data: bytes, topic_ids: list[str]) -> History | None:
     """Returns None for a history of other topics, which was saved before a reset."""
-    if not data.startswith(_FORMAT):
+    if not data.startswith((_FORMAT, _FIRST_FORMAT)):
         raise later_format("The monitor's saved history", data[:10].strip())
-    whole = msgspec.msgpack.decode(zlib.decompress(data[len(_FORMAT) :]), type=_Checkpoint)
+    body = zlib.decompress(data[len(_FORMAT) :])
+    whole = msgspec.msgpack.decode(body, type=_Checkpoint)
     if not same_topics(whole.topic_ids, topic_ids):
         return None
     arrays = [np.frombuffer(zlib.decompress(own), "<f8").reshape(s) for s, own in whole.arrays]
@@ -76,10 +89,13 @@ def decode(data: bytes, topic_ids: list[str]) -> History | None:
         return Totals(totals.counts, {name: arrays[n] for name, n in totals.arrays.items()})
 
     history = History()
-    history.notes, history.classes = whole.notes, ClassNames(whole.classes)
+    history.notes, history.classes = whole.notes, ClassNames(whole.classes, whole.class_sizes)
     history.timeline.began, history.timeline.totals = whole.began, restored(whole.totals)
     for period, moments in history.timeline.moments.items():
-        moments.extend(Moment(t, restored(own), lag) for t, own, lag in whole.moments[period])
+        for own in whole.moments[period]:
+            moments.append(Moment(own.time, restored(own.before), own.lag, dict(own.scores)))
+    if data.startswith(_FIRST_FORMAT):
+        bring_forward(history, body)
     return history
 
 

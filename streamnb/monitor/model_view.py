@@ -1,23 +1,25 @@
-"""The monitor's own copy of the model, to describe and to try events on."""
+"""The monitor's own copy of the model, to describe, to search and to try events on."""
 
 import time
 from collections import deque
 from typing import Any, NamedTuple
 
-import msgspec
+import numpy as np
 
 from streamnb.analysis.description import describe
+from streamnb.analysis.search import search
 from streamnb.errors import InputError
+from streamnb.model.input.labels import canonical
 from streamnb.model.state import ModelState
-from streamnb.monitor.totals import MAX_CLASSES
+from streamnb.monitor.classes import MAX_CLASSES
+from streamnb.monitor.trial import trial
+from streamnb.pipeline.intake import Preprocess
+from streamnb.pipeline.metrics.reports import Setup
 from streamnb.pipeline.model_topic.follower_thread import FollowerThread
 from streamnb.pipeline.stream import Stream
-from streamnb.records.decoding import decode_row
-from streamnb.records.predictions import Answering, predictions, score
-from streamnb.records.tracker import RowTracker
 
 _TOP, _MOST_FIELDS = 12, 60
-_MOST_SHOWN = 12  # An answer shows this many classes, and this many features.
+_MOST_MATCHES, _MOST_CLASSES_FOUND = 50, 20
 _LONGEST_TEXT = 200
 
 
@@ -52,34 +54,41 @@ class ModelView(FollowerThread):
         with self.lock:
             if (model := self._model) is None:
                 return None
-            if self._described != self.summary and time.monotonic() > self._next_description:
-                started = time.monotonic()
-                self._described, version = self.summary, self.summary.version if self.summary else 0
-                self._description = _described(model) | {"version": version}
+            summary, described = self.summary, self._described
+            assert summary
+            is_another = described is None or described.id != summary.id
+            if is_another or (described != summary and time.monotonic() > self._next_description):
+                started, self._described = time.monotonic(), summary
+                self._description = {"id": summary.id, "version": summary.version} | _described(
+                    model
+                )
                 self._next_description = started + 20 * (time.monotonic() - started)
             return self._description
 
-    def answer(self, event: bytes) -> dict[str, Any]:
-        """What a scorer would say. Nothing is learnt or written."""
-        row, tracker = decode_row(event), RowTracker(1)
+    def search(self, word: str, label: str) -> dict[str, Any] | None:
+        """`label` is the whole name of a class, or else part of the names of some."""
+        with self.lock:
+            if (model := self._model) is None:
+                return None
+            names, counts = list(map(canonical, model.labels)), list(model.class_counts.values())
+            places = [place for place, name in enumerate(names) if name == label] or [
+                place for place, name in enumerate(names) if label.casefold() in name.casefold()
+            ]
+            found = search(model, word, model.order[np.array(places, int)], _MOST_MATCHES)
+            version = self.stamp.version
+        for match in found.matches:
+            match.value = _shortened(match.value)
+        return found._asdict() | {
+            "version": version,
+            "classes": [(names[place], counts[place]) for place in places[:_MOST_CLASSES_FOUND]],
+            "all_classes": len(places),
+        }
+
+    def answer(self, event: bytes, setup: Setup, preprocess: Preprocess | None) -> dict[str, Any]:
         with self.lock:
             if (model := self._model) is None:
                 raise InputError("there is no model yet; send some examples first")
-            scored, stamp = score([row], model, model.roles, tracker), self.stamp
-            if tracker.refusals:
-                raise tracker.refusals[0]
-            (line,) = predictions(scored, [stamp], model, stamp, Answering(explains=True))
-        prediction = msgspec.json.decode(line)
-        shares = sorted(prediction["probabilities"].items(), key=lambda item: -item[1])
-        why = prediction["explanation"]
-        rest = why["features"][_MOST_SHOWN:]
-        return {
-            "probabilities": shares[:_MOST_SHOWN],
-            "version": stamp.version,
-            "prior": why["prior"],
-            "features": why["features"][:_MOST_SHOWN],
-            "rest": {"count": len(rest), "share": sum(each["share"] or 0 for each in rest)},
-        }
+            return trial(event, model, self.stamp, setup, preprocess)
 
     @property
     def _model(self) -> ModelState | None:
@@ -105,8 +114,9 @@ def _described(model: ModelState) -> dict[str, Any]:
     whole = describe(model.stored(), _TOP, most_classes=MAX_CLASSES, most_tables=_MOST_FIELDS)
     for own in whole.classes:
         for telling in own.telling:
-            telling.value = telling.value[:_LONGEST_TEXT]
+            telling.value = _shortened(telling.value)
     return {
+        "examples": whole.examples,
         "classes": whole.classes,
         "all_classes": len(model.labels),
         "all_fields": len(whole.tokens) + len(whole.numbers) + whole.omitted_tables,
@@ -115,9 +125,13 @@ def _described(model: ModelState) -> dict[str, Any]:
                 "field": table.field,
                 "distinct": table.distinct,
                 "formula": table.formula,
-                "values": [[v.text[:_LONGEST_TEXT], v.probabilities] for v in table.values],
+                "values": [[_shortened(v.text), v.probabilities] for v in table.values],
             }
             for table in whole.tokens
         ],
         "numbers": whole.numbers,
     }
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"

@@ -2,21 +2,29 @@
 
 import socket
 import time
+from collections.abc import Callable
 
-from streamnb.monitor.model_view import ModelView
-from streamnb.monitor.watcher import Watcher
+from streamnb.monitor.observer import Observer
 from streamnb.monitor.web import make_app
+from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.stream import Stream
 from streamnb.web.access import Access
 from streamnb.web.server import WebServer
 
-_GRACE_SECONDS = 10
-
 
 class Monitor:
-    def __init__(self, stream: Stream, listener: socket.socket, access: Access) -> None:
-        self.watcher, self.model = Watcher(stream), ModelView(stream)
-        self._web = WebServer(make_app(self.watcher, self.model, access), listener, drain_seconds=1)
+    """`load_preprocess` gives the scorer's preprocessing, once the try box needs it."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        listener: socket.socket,
+        access: Access,
+        load_preprocess: Callable[[], Preprocess | None] = lambda: None,
+    ) -> None:
+        self.observer = Observer(stream)
+        app = make_app(self.observer, access, load_preprocess)
+        self._web = WebServer(app, listener, drain_seconds=1)
         self._is_stopping = False
 
     def stop(self) -> None:
@@ -24,19 +32,17 @@ class Monitor:
         self._is_stopping = True
 
     def run(self, until_idle: bool = False) -> None:
-        watcher = self.watcher
-        for part in watcher, self.model, self._web:
-            part.start()
+        observer = self.observer
+        observer.start()
+        self._web.start()
         try:
             while self._web.is_running and not self._is_stopping:
-                if until_idle and (error := watcher.error):
+                observer.tend()
+                if until_idle and (error := observer.watcher.error):
                     raise error
-                if until_idle and watcher.has_caught_up:
+                if until_idle and observer.watcher.has_caught_up:
                     break
                 time.sleep(0.05)
         finally:
-            watcher.stopping.set()
-            self.model.stopping.set()
+            observer.stop()
             self._web.stop()
-            watcher.join(_GRACE_SECONDS)  # It saves the history.
-            self.model.join(2)

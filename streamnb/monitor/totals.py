@@ -10,34 +10,13 @@ from streamnb.analysis.quality import BINS_SHAPE, SUMS_SHAPE, as_arrays
 from streamnb.errors import RefusalKind
 from streamnb.model.decisions import ABSTAIN
 from streamnb.model.jit import Floats
-from streamnb.pipeline.metrics.reports import Report
+from streamnb.monitor.classes import ClassNames, folded
+from streamnb.pipeline.metrics.reports import REPLAY, Report
 from streamnb.pipeline.stream import INPUT_OF
 
-# Classes that come after these share one index, which bounds memory and Prometheus's label sets.
-MAX_CLASSES = 100
-OTHER_CLASSES = "(other classes)"
-
 # The sources of quality: served predictions against late labels, and the learner's own tests.
-SERVED, TESTED = "served", "test_then_train"
-SOURCE_OF = {"joiner": SERVED, "learner": TESTED}
-
-
-class ClassNames:
-    """Numbers the classes in order of arrival."""
-
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self.names = list(names)
-        self._indices = {name: index for index, name in enumerate(self.names[:MAX_CLASSES])}
-
-    def index_of(self, name: str) -> int:
-        if (index := self._indices.get(name)) is not None:
-            return index
-        if len(self.names) < MAX_CLASSES:
-            self._indices[name] = len(self.names)
-            self.names.append(name)
-        elif len(self.names) == MAX_CLASSES:
-            self.names.append(OTHER_CLASSES)
-        return len(self.names) - 1
+SERVED, TESTED = SOURCES = "served", "test_then_train"
+SOURCE_OF = {"joiner": SERVED, REPLAY: SERVED, "learner": TESTED}
 
 
 @dataclass
@@ -80,18 +59,21 @@ class Totals:
 
     def add(self, report: Report, classes: ClassNames) -> None:
         for name in "used", "skipped", "awaited", "labelled":
-            self._count(f"{report.service}.{name}", getattr(report, name))
+            self.add_count(f"{report.service}.{name}", getattr(report, name))
         for kind, count in report.refused.items():
             known = kind if kind in list(RefusalKind) else "other"
-            self._count(f"{report.service}.refused.{known}", count)
-            self._count("refused", count)
+            self.add_count(f"{report.service}.refused.{known}", count)
+            self.add_count("refused", count)
         if report.judged and report.service in SOURCE_OF:
-            self.add_judgement(SOURCE_OF[report.service], report.judged, classes)
+            self._add_judgement(SOURCE_OF[report.service], report.judged, classes)
         if predicted := report.predicted:
             indices = np.array(list(map(classes.index_of, predicted.classes)), np.int64)
             counts = list(predicted.classes.values())
             self._add("predicted.classes", np.bincount(indices, counts, len(classes.names)))
             self._add("predicted.bins", np.array(predicted.bin_rows))
+            self.add_count("predicted.scored", scored := sum(predicted.bin_rows))
+            self.add_count("predicted.abstained", predicted.abstained)
+            self.add_count("predicted.without_model", max(0, report.used - scored))
 
     def judged(self, source: str, classes: int) -> tuple[Floats, Floats, Floats]:
         """The sums, the bins and the confusion matrix of a source."""
@@ -101,10 +83,11 @@ class Totals:
             self.array(f"{source}.confusion", classes, classes + 1),
         )
 
-    def has_judged(self, source: str) -> bool:
-        return bool(self.array(f"{source}.sums", *SUMS_SHAPE)[0])
+    def rows(self, source: str) -> int:
+        """How many the source has judged."""
+        return int(self.array(f"{source}.sums", *SUMS_SHAPE)[0])
 
-    def add_judgement(self, source: str, judged: Judgement, classes: ClassNames) -> None:
+    def _add_judgement(self, source: str, judged: Judgement, classes: ClassNames) -> None:
         sums, bins = as_arrays(judged)
         self._add(f"{source}.sums", sums)
         self._add(f"{source}.bins", bins)
@@ -117,9 +100,26 @@ class Totals:
             np.add.at(confusion, (indices[truth], indices[chosen] + 1), counts)
             self.arrays[name] = confusion
 
-    def _count(self, name: str, count: int) -> None:
+    def add_count(self, name: str, count: int) -> None:
         if count:
             self.counts[name] = self.count(name) + count
 
     def _add(self, name: str, amounts: np.ndarray) -> None:
         self.arrays[name] = self.array(name, *amounts.shape) + amounts
+
+
+def fold(every: Iterable[Totals], indices: list[int]) -> None:
+    """Count the classes that had these indices among the other classes."""
+    done: dict[int, tuple[Floats, Floats]] = {}  # The old array is kept, so its id stays its own.
+    for totals in every:
+        for name, array in totals.arrays.items():
+            if id(array) not in done:
+                done[id(array)] = array, _folded(name, array, indices)
+            totals.arrays[name] = done[id(array)][1]
+
+
+def _folded(name: str, array: Floats, indices: list[int]) -> Floats:
+    if name.endswith(".confusion"):
+        rows = folded(array, indices)
+        return np.column_stack([rows[:, 0], folded(rows[:, 1:].T, indices).T])
+    return folded(array, indices) if name.endswith(".classes") else array

@@ -6,36 +6,41 @@ from typing import Any
 from msgspec.structs import asdict
 
 from streamnb.analysis.judging import BINS
-from streamnb.monitor.findings import drift_finding, findings
+from streamnb.monitor.charts import quality_charts
+from streamnb.monitor.classes import MAX_CLASSES
+from streamnb.monitor.findings import findings
+from streamnb.monitor.findings.inputs import in_words
+from streamnb.monitor.findings.quality import drift_finding
+from streamnb.monitor.findings.workers import STUCK_SECONDS
 from streamnb.monitor.history import History
 from streamnb.monitor.model_view import ModelView
+from streamnb.monitor.observer import Observer
 from streamnb.monitor.quality_view import QualityView
 from streamnb.monitor.timeline import PERIODS, Step
-from streamnb.monitor.totals import SERVED, TESTED
-from streamnb.monitor.watcher import Watcher
+from streamnb.monitor.totals import SOURCES
 from streamnb.pipeline.metrics.reports import SERVER
 
 _RATE_STEPS = 5
 
 
-def state(watcher: Watcher, model: ModelView, period: str | None, source: str | None) -> Any:
+def state(observer: Observer, period: str | None, source: str | None, label: str | None) -> Any:
+    """`label` is the class whose thresholds are wanted."""
+    watcher, model = observer.watcher, observer.model
     with watcher.lock:
         now, history = time.time(), watcher.history
         timeline, totals, notes = history.timeline, history.totals, history.notes
         names = history.classes.names
         period = period if period in PERIODS else _default_period(history, now)
-        sources = [own for own in (SERVED, TESTED) if totals.has_judged(own)]
+        sources = [own for own in SOURCES if totals.rows(own)]
         source = source if source in sources else history.source(now)
-        steps, change = timeline.steps(period, now), timeline.change(period, now)
+        steps, change = timeline.chart_steps(period, now), timeline.change(period, now)
         start, latest = timeline.start_of(period, now), timeline.steps("2m", now)[-_RATE_STEPS:]
-        quality = QualityView(change, source, names)
         return {
             "name": watcher.stream.name,
             "now": now,
             "period": period,
-            "step": PERIODS[period].step,
-            "findings": [own._asdict() for own in findings(watcher, model, now)],
-            "is_current": not watcher.outage and not watcher.problem,
+            "findings": [own._asdict() for own in findings(observer, now)],
+            "is_current": not watcher.outage and not observer.problem,
             "has_figures": watcher.answered_at is not None,
             "has_gap": notes.has_gap,
             "totals": dict(totals.counts),
@@ -44,6 +49,7 @@ def state(watcher: Watcher, model: ModelView, period: str | None, source: str | 
                 service: {
                     "lag": lag,
                     "runs": watcher.running[service],
+                    "is_stuck": watcher.stalls.seconds(service) > STUCK_SECONDS,
                     "rate": _rate(latest, service),
                 }
                 for service, lag in watcher.lag.items()
@@ -56,17 +62,54 @@ def state(watcher: Watcher, model: ModelView, period: str | None, source: str | 
             "lag": {own: [step.lag.get(own) for step in steps] for own in watcher.lag},
             "source": source,
             "sources": sources,
-            "quality": quality.charts([QualityView(step.change, source, names) for step in steps]),
+            "quality": _quality(history, source, period, steps, label, now),
+            "most_classes": MAX_CLASSES if len(names) > MAX_CLASSES else None,
+            "thresholds": list(notes.setup.thresholds.items()),
+            "late_labels": history.late_labels,
+            "inputs": _inputs(history, now),
             "predicted": _predicted(steps, names),
             "drifts": [
-                drift_finding(drift)._asdict() | {"kind": drift.kind}
+                drift_finding(drift)._asdict() | {"kind": drift.kind, "source": drift.source}
                 for drift in notes.drifts
-                if drift.time >= start and drift.source in (None, source)
+                if drift.time >= start
             ],
             "predictions": notes.predictions[::-1],
             "letters": notes.letters[::-1],
             "refused": [[*pair, count] for pair, count in totals.refused().items() if count],
         }
+
+
+def _quality(
+    history: History, source: str, period: str, steps: list[Step], label: str | None, now: float
+) -> dict[str, Any]:
+    quality = QualityView.of_period(history, source, period, now)
+    parts = [QualityView(step.change, source, quality.names) for step in steps]
+    over_time = [(part, quality.baselines(part)) for part in parts]
+    # Unless the reader chooses, the class to show is one that the scorer has a threshold for.
+    wanted = [label] if label else history.notes.setup.thresholds
+    commonest = None if quality.commonest is None else quality.names[quality.commonest]
+    charts = quality_charts(quality, quality.baselines(), over_time, wanted, has_every_curve=False)
+    return charts | {"commonest": commonest}
+
+
+def _inputs(history: History, now: float) -> dict[str, Any]:
+    inputs = history.notes.inputs
+    changes = {change.name: change for change in inputs.changes(now)}
+    fields = [
+        {
+            "name": name,
+            "present": watch.presence.level,
+            "type": watch.type_name,
+            "known": watch.known_share,
+            "learnt": watch.learnt,
+            "change": (change := changes.get(name)) and in_words(change),
+            "is_harmful": change and change.is_harmful,
+        }
+        for name, watch in sorted(
+            inputs.fields.items(), key=lambda own: (own[0] not in changes, own[0])
+        )
+    ]
+    return {"sampled": inputs.rows, "is_cut": inputs.is_cut, "fields": fields}
 
 
 def _default_period(history: History, now: float) -> str:

@@ -8,6 +8,7 @@ from streamnb.errors import InputError
 from streamnb.log import Batch, Interrupted, Log, LogError, Partition, same_topic_id
 from streamnb.monitor.checkpoint import Checkpoints, encode, same_topics
 from streamnb.monitor.history import History
+from streamnb.monitor.stalls import Stalls
 from streamnb.pipeline.admin.status import read_lag
 from streamnb.pipeline.log_thread import LogThread
 from streamnb.pipeline.metrics.reports import read_report
@@ -27,10 +28,11 @@ class Watcher(LogThread):
         self.history = History()
         self.lag: dict[str, int] = {}
         self.running: dict[str, bool] = {}
+        self.stalls = Stalls(stream)
         self.has_caught_up = False  # Until it has, the totals are too low to show.
         self._topic_ids: list[str] = []
         self._partition = Partition(stream.topic("metrics"), 0)
-        self._saved_position, self._has_warned = 0, False
+        self._has_warned = False
 
     def follow(self, log: Log) -> None:
         topic_ids = self._poll_broker(log)
@@ -98,6 +100,7 @@ class Watcher(LogThread):
         topics = [log.describe(stream.topic(role)) for role in ("metrics", "model")]
         lag = read_lag(log, stream)
         running = {service: log.has_members(stream.group(service)) for service in lag}
+        self.stalls.poll(log, {service: own for service, own in lag.items() if running[service]})
         with self.lock:
             self.lag, self.running, self.answered_at = lag, running, time.monotonic()
         return [topic.id for topic in topics if topic] if all(topics) else []
@@ -111,15 +114,17 @@ class Watcher(LogThread):
             logger.warning("The saved history cannot be read: %s", error)
             history = History()
         with self.lock:
-            self.history, self._saved_position = history, history.notes.position
+            self.history = history
 
     def _save(self, checkpoints: Checkpoints) -> None:
-        if (position := self.history.notes.position) == self._saved_position:
+        """Even with no new reports, as the lag grows most while the workers are down."""
+        if self.history.timeline.began is None:
             return
         try:
-            # This needs no lock, because only this thread changes the history.
-            checkpoints.save(encode(self.history, self._topic_ids), position)
-            self._saved_position = position
+            # Readers merge the scores that are waiting, so encoding needs the lock too.
+            with self.lock:
+                data = encode(self.history, self._topic_ids)
+            checkpoints.save(data, self.history.notes.position)
         except LogError as error:
             logger.warning("The history was not saved: %s", error)
 

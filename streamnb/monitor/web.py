@@ -1,7 +1,6 @@
 """The HTTP routes. All are stable, except those under `/page/`, which are for the dashboard."""
 
-from importlib.resources import files
-from pathlib import Path
+from collections.abc import Callable
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -16,15 +15,15 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from streamnb.errors import InputError
+from streamnb.errors import StreamnbError
+from streamnb.model.input.limits import MAX_LABEL_LENGTH
 from streamnb.monitor import views
-from streamnb.monitor.model_view import ModelView
+from streamnb.monitor.assets import PLOTLY, STATIC
+from streamnb.monitor.observer import Observer
 from streamnb.monitor.prometheus import MetricsCollector
-from streamnb.monitor.watcher import Watcher
+from streamnb.pipeline.intake import Preprocess
 from streamnb.web.access import CHALLENGE, Access
 
-STATIC = Path(__file__).with_name("static")
-PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 MAX_EVENT_BYTES = 64 * 1024
 
 _HEADERS = {
@@ -37,9 +36,11 @@ _HEADERS = {
 }
 
 
-def make_app(watcher: Watcher, model: ModelView, access: Access) -> Starlette:
+def make_app(
+    observer: Observer, access: Access, load_preprocess: Callable[[], Preprocess | None]
+) -> Starlette:
     registry, plotly = CollectorRegistry(), StaticFiles(directory=PLOTLY.parent)
-    registry.register(MetricsCollector(watcher, model))
+    registry.register(MetricsCollector(observer))
 
     def page(_: Request) -> Response:
         return FileResponse(STATIC / "index.html")
@@ -49,9 +50,9 @@ def make_app(watcher: Watcher, model: ModelView, access: Access) -> Starlette:
 
     async def health(_: Request) -> Response:
         """It needs no token, so it gives no details."""
-        if watcher.outage or not watcher.answered_at:
+        if observer.watcher.outage or not observer.watcher.answered_at:
             return PlainTextResponse("The broker does not answer.\n", 503)
-        if watcher.problem:
+        if observer.problem:
             return PlainTextResponse("The stream cannot be read.\n", 503)
         return PlainTextResponse("ok\n")
 
@@ -60,11 +61,20 @@ def make_app(watcher: Watcher, model: ModelView, access: Access) -> Starlette:
         return PlainTextResponse("ok\n")
 
     def state(request: Request) -> Response:
-        query = request.query_params
-        return _json(views.state(watcher, model, query.get("period"), query.get("source")))
+        choices = map(request.query_params.get, ("period", "source", "class"))
+        return _json(views.state(observer, *choices))
 
     def description(_: Request) -> Response:
-        return _json(model.description())
+        return _json(observer.model.description())
+
+    def search(request: Request) -> Response:
+        word, label = (request.query_params.get(name, "").strip() for name in ("word", "class"))
+        if max(len(word), len(label)) > MAX_LABEL_LENGTH:
+            return _json({"refusal": f"a search is limited to {MAX_LABEL_LENGTH:,} characters"})
+        return _json(observer.model.search(word, label))
+
+    def answer(event: bytes) -> object:
+        return observer.model.answer(event, observer.watcher.history.notes.setup, load_preprocess())
 
     async def try_event(request: Request) -> Response:
         event = b""
@@ -73,10 +83,10 @@ def make_app(watcher: Watcher, model: ModelView, access: Access) -> Starlette:
                 if len(event := event + chunk) > MAX_EVENT_BYTES:
                     limit = f"the event is over the limit of {MAX_EVENT_BYTES:,} bytes"
                     return _json({"refusal": limit}, 413)
-            return _json(await run_in_threadpool(model.answer, event))
-        except (InputError, ClientDisconnect) as error:
+            return _json(await run_in_threadpool(answer, event))
+        except (StreamnbError, ClientDisconnect) as error:
             # The form is for trying events out, so a refusal is a normal answer, with status 200.
-            return _json({"refusal": str(error)})
+            return _json({"refusal": str(error).removesuffix(".")})
 
     async def chart_library(request: Request) -> Response:
         return await plotly.get_response(PLOTLY.name, request.scope)
@@ -88,6 +98,7 @@ def make_app(watcher: Watcher, model: ModelView, access: Access) -> Starlette:
         Route("/readyz", ready),
         Route("/page/state", state),
         Route("/page/model", description),
+        Route("/page/search", search),
         Route("/page/try", try_event, methods=["POST"]),
         Route("/page/plotly.js", chart_library),
         Mount("/page", StaticFiles(directory=STATIC)),

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from streamnb.errors import InputError, RefusalKind, TryAgain
@@ -15,6 +14,7 @@ from streamnb.pipeline.items import MAX_ITEMS, MAX_ITEMS_BYTES, bytes_in, items_
 from streamnb.pipeline.retrying import retry
 from streamnb.pipeline.stream import Stream
 from streamnb.records.decoding import Row, as_row, decode_all, is_list_of_rows
+from streamnb.records.field_names import field_names
 from streamnb.records.selection import Selection
 from streamnb.records.tracker import Refusals, RowTracker, attempt_each
 
@@ -149,7 +149,7 @@ class Intake:
             logger.warning(
                 "--select has filtered out every record of %s so far. The latest has: %s.",
                 self._topic,
-                ", ".join(repr(name[:40]) for name in islice(self._filtered, 12)) or "no fields",
+                field_names(self._filtered, shown=repr),
             )
 
     def _preprocessed(self, row: Row) -> Row | None:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from streamnb.analysis.fields import Sample
 from streamnb.analysis.judging import sum_up_predictions
 from streamnb.log import Batch, Message, Record
 from streamnb.model.format.stored import Stored
@@ -18,6 +19,8 @@ from streamnb.pipeline.intake import Intake, Preprocess
 from streamnb.pipeline.items import MAX_ITEMS
 from streamnb.pipeline.join.answers import pack_answers
 from streamnb.pipeline.join.awaiting import PendingWriter
+from streamnb.pipeline.metrics.reports import Setup
+from streamnb.pipeline.metrics.sampler import FieldSampler
 from streamnb.pipeline.service import Outcome, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.records.predictions import (
@@ -58,6 +61,7 @@ class Predictions(NamedTuple):
     roles: Roles
     scored: Scored
     chosen: Ints
+    samples: list[Sample]
 
 
 class Predictor:
@@ -76,7 +80,16 @@ class Predictor:
         pinned = options.pinned
         self._fallback = ModelState.restore(pinned) if pinned else ModelState(Settings())
         self._has_warned = self._has_checked_rule = False
-        self._silence = SilenceWatch()
+        self._silence, self._sampler = SilenceWatch(), FieldSampler()
+        rule = options.answering.rule
+        self.setup = Setup(
+            {label: float(threshold) for label, threshold in rule.thresholds.items()},
+            rule.min_confidence,
+            options.roles,
+            stream.selections.get("events"),
+            preprocesses=options.preprocess is not None,
+            pinned=pinned is not None,
+        )
 
     @property
     def model(self) -> ModelState:
@@ -97,6 +110,7 @@ class Predictor:
         roles = msgspec.structs.replace(model.roles, **self._options.roles)
         batch, rows, tracker = self._intake.rows_of(batch, rows_at_once(model, MAX_ITEMS))
         self._warn_once(model, has_rows=bool(rows))
+        samples = self._sampler.add(rows, model, roles)
         if pending := self.pending:
             pending.keep_rows(rows, tracker)
         scored = score(rows, model, roles, tracker, answering.keep)
@@ -108,7 +122,7 @@ class Predictor:
             pending.keep_answers(answers, tracker)
         events = [batch.records[index] for index in tracker.indexes]
         values = predictions(scored, sources_of(events), model, self.stamp, answering)
-        return Predictions(batch, events, values, tracker, roles, scored, chosen)
+        return Predictions(batch, events, values, tracker, roles, scored, chosen, samples)
 
     def outcome(self, made: Predictions, messages: list[Message], unsent: Refusals) -> Outcome:
         """What follows from the latest predictions. `unsent` has those that cannot be delivered."""
@@ -118,6 +132,7 @@ class Predictor:
         outcome = Outcome(batch, messages, tally, tracker.refusals)
         if self.pending:
             self.pending.add_to(outcome, tracker, made.roles, model.time_reader().latest)
+        outcome.details.samples = made.samples
         if batch.records:
             kept = np.delete(np.arange(len(chosen)), list(unsent)) if unsent else slice(None)
             outcome.details.predicted = sum_up_predictions(

@@ -199,6 +199,7 @@ class ScorerTask(Task):
             stamp.examples,
             learnt_at,
             self._is_pinned,
+            self.service.setup,
         )
 
     def _note_reported(self, serving: Serving | None) -> Serving | None:

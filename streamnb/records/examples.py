@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from streamnb.model.jit import Floats
 from streamnb.model.settings import Roles
 from streamnb.model.state import NO_TIMES, Examples, ModelState
 from streamnb.records.decoding import Row
+from streamnb.records.field_names import field_names
 from streamnb.records.json_text import is_missing
 from streamnb.records.tracker import Refusals, RowTracker
 
@@ -67,8 +68,7 @@ def remove_roles(rows: Sequence[Row], roles: Roles) -> None:
 
 
 def missing_field(row: Row, field: str) -> str:
-    fields = ", ".join(str(name)[:40] for name in islice(row, 12)) or "no fields"
-    return f'the field "{field}" is missing (the row has: {fields})'
+    return f'the field "{field}" is missing (the row has: {field_names(row, field)})'
 
 
 def _column(check: Callable[[Any], float], values: list[Any], refusals: Refusals) -> Floats:

@@ -108,7 +108,7 @@ class Answerer:
         refusals = {n: e for n, e in outcome.refusals.items() if e.kind != RefusalKind.CANNOT_AWAIT}
         check_all_taken(batch, outcome.batch, refusals, are_listed)
         if recorder:
-            recorder.add(outcome, stamp)
+            recorder.add(outcome, stamp, predictor.setup)
         answers = [b"null"] * len(values)
         scored = zip(made.events, made.values, strict=True)
         for offset, group in groupby(scored, lambda each: each[0].offset):

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from itertools import islice
 
-from streamnb.analysis.judging import Predicted, add_predicted
+from streamnb.analysis.judging import add_predicted
 from streamnb.log import Batch, Log, Message, Partition, same_topic_id
 from streamnb.model.settings import Roles
 from streamnb.pipeline.clock import SYSTEM_CLOCK
@@ -18,10 +18,10 @@ from streamnb.pipeline.join.awaiting import PendingWriter
 from streamnb.pipeline.join.pending import PendingTopic, open_pending_topic
 from streamnb.pipeline.log_thread import LogThread
 from streamnb.pipeline.metrics.reporter import Reporter
-from streamnb.pipeline.metrics.reports import SERVER, Details, Serving
+from streamnb.pipeline.metrics.reports import SERVER, Serving, Setup
 from streamnb.pipeline.model_topic.follower_thread import FollowerThread
 from streamnb.pipeline.model_topic.roles import ModelRoles
-from streamnb.pipeline.service import Outcome, Tally
+from streamnb.pipeline.service import Outcome
 from streamnb.records.predictions import ModelStamp
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 MAX_BACKLOG_BYTES = 64 << 20
 
 _MESSAGES_AT_ONCE = 5_000
+_MOST_SAMPLES = 32
 _SECONDS_BETWEEN_WRITES = 0.1
 _SECONDS_BETWEEN_REPORTS = 0.5
 _SECONDS_BETWEEN_WARNINGS = 10.0
@@ -57,15 +58,16 @@ class Recorder(LogThread):
         """Events wait for the learner, whose field names may not be those of a pinned model."""
         return model.roles if (model := self._follower.model) else self._stored_roles
 
-    def add(self, outcome: Outcome, stamp: ModelStamp) -> None:
+    def add(self, outcome: Outcome, stamp: ModelStamp, setup: Setup) -> None:
         with self.lock:
             self._keep(outcome.messages)
             for refusal in outcome.refusals.values():
                 self._drop(1, str(refusal))
             # With no model topic there is no stream to report to, and none should be made.
-            if (predicted := outcome.details.predicted) and (stamp.id or self._awaits_labels):
-                serving = Serving(self._worker, [], stamp.version, stamp.examples)
-                self._note(outcome.tally, predicted, serving)
+            if outcome.details.predicted and (stamp.id or self._awaits_labels):
+                serving = Serving(self._worker, [], stamp.version, stamp.examples, setup=setup)
+                outcome.details.serving = serving
+                self._note(outcome)
 
     def follow(self, log: Log) -> None:
         reporter = self._open(log) if self._awaits_labels else None
@@ -142,16 +144,19 @@ class Recorder(LogThread):
             message.partition = topic.partition_of(message.key or b"")
         return fitting
 
-    def _note(self, tally: Tally, predicted: Predicted, serving: Serving | None) -> None:
+    def _note(self, later: Outcome) -> None:
         if self._unreported is None:
-            details = Details(predicted=predicted, serving=serving)
-            self._unreported = Outcome(Batch(Partition("", 0), [], 0), tally=tally, details=details)
+            nothing = Batch(Partition("", 0), [], 0)
+            self._unreported = Outcome(nothing, tally=later.tally, details=later.details)
             return
         details = self._unreported.details
         assert details.predicted
-        self._unreported.tally.add(tally)
-        add_predicted(details.predicted, predicted)
-        details.serving = serving
+        assert later.details.predicted
+        self._unreported.tally.add(later.tally)
+        add_predicted(details.predicted, later.details.predicted)
+        details.serving = later.details.serving
+        if later.details.samples:
+            details.samples = (details.samples + later.details.samples)[-_MOST_SAMPLES:]
 
     def _report(self, log: Log, reporter: Reporter) -> None:
         with self.lock:
@@ -161,6 +166,6 @@ class Recorder(LogThread):
         except BaseException:
             with self.lock:
                 later, self._unreported = self._unreported, outcome
-                if later and later.details.predicted:
-                    self._note(later.tally, later.details.predicted, later.details.serving)
+                if later:
+                    self._note(later)
             raise

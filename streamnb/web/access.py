@@ -28,6 +28,8 @@ class Access:
     def __init__(
         self, host: str, token: str | None, no_token: bool, names: Collection[str]
     ) -> None:
+        # A secret that comes from a file often ends in a newline, which no header can carry.
+        token = token and token.strip()
         if token and no_token:
             raise SettingsError("Give a token or --no-token, not both.")
         if not (_is_loopback(host) or token or no_token):
@@ -52,7 +54,7 @@ class Access:
         given = rest.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
         if scheme.lower() == "basic":
             with suppress(ValueError):
-                given = base64.b64decode(rest).partition(b":")[2]
+                given = base64.b64decode(rest).partition(b":")[2].strip()
         return hmac.compare_digest(given, self._token)
 
 

@@ -7,11 +7,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support, roc_auc_score
 
 from streamnb import NaiveBayes
 from streamnb.analysis.prequential import Prequential
 from streamnb.analysis.quality import QualitySums
+from streamnb.errors import InputError, SettingsError
 from streamnb.records.examples import take_examples
 from streamnb.records.tracker import RowTracker
 from tests.model.examples import of_first_release
@@ -73,8 +74,67 @@ def test_figures_by_class_are_scikit_learns(arguments, settings, rule):
 )
 def test_baselines_know_only_the_labels_that_have_arrived(delay, baselines):
     figures = evaluate([{"label": label} for label in "aaabbbba"], "--delay", delay)
-    assert figures["baselines"] == pytest.approx(baselines)
+    labels = "aaabbbba"
+    shares = [labels[: n - delay].count(labels[n]) / (n - delay) for n in range(delay + 1, 8)]
+    loss = -sum(math.log(share or 1e-15) for share in shares) / len(shares)
+    assert figures["baselines"] == pytest.approx(baselines | {"log_loss": loss})
     assert figures["examples"] == 8
+
+
+def test_the_ranking_figures_are_scikit_learns_and_an_offered_threshold_can_be_used():
+    rows, model, scores = examples(600), NaiveBayes(), []
+    for row, label in labelled(rows):
+        scores.append(model.predict_proba_one(row).get("b", 0))
+        model.learn_one(row, label)
+    given = [row["label"] == "b" for row in rows[1:]], scores[1:]
+    figures = evaluate(rows, "--target-precision", "b=0.9", "--target-recall", "z=0.5")
+    own, offered = figures["classes"]["b"], figures["thresholds"]["b"]
+    assert own["roc_auc"] == pytest.approx(roc_auc_score(*given))
+    assert own["average_precision"] == pytest.approx(average_precision_score(*given))
+    assert figures["thresholds"]["z"]["threshold"] is None
+    text = call("evaluate", "rows.jsonl", "--target-precision", "b=0.9").stdout
+    used = evaluate(rows, *text.partition("Use: ")[2].split())["classes"]["b"]
+    assert (used["precision"], used["recall"]) == (offered["precision"], offered["recall"])
+    assert used["precision"] >= 0.9
+
+
+def test_a_delay_in_event_time_is_that_of_the_rows_which_it_spans(caplog):
+    rows = [row | {"at": 1_700_000_000 + 3600 * n} for n, row in enumerate(examples(100))]
+    by_time = evaluate(rows, "--time", "at", "--delay", "1d")
+    assert (
+        by_time == evaluate(rows, "--time", "at", "--delay", 23) != evaluate(rows, "--time", "at")
+    )
+    assert not caplog.text
+    assert evaluate(rows[::-1], "--time", "at", "--delay", "1d")["accuracy"] is None
+    assert "Sort the file by 'at'" in caplog.text
+    with pytest.raises(InputError, match="line 101: the time is 'soon'"):
+        evaluate([*rows, rows[0] | {"at": "soon"}], "--time", "at", "--delay", "1d")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["--delay", "3d"], "--time"),
+        (["--delay", "-1"], "number of rows"),
+        (["--target-precision", "a=90"], "fraud=0.9"),
+        (["--cost", "a=5"], "fraud=1,20"),
+        (["--cost", "a=1,2", "--target-recall", "a=0.5"], "two targets"),
+    ],
+)
+def test_bad_options_are_refused(arguments, advice):
+    with pytest.raises(SettingsError, match=advice):
+        evaluate(examples(3), *arguments)
+
+
+def test_compare_gives_each_runs_own_figures_and_options_that_can_be_used():
+    turned = {"a": "b", "b": "c", "c": "a"}
+    rows = examples(600) + [row | {"label": turned[row["label"]]} for row in examples(600, seed=1)]
+    figures = evaluate(rows, "--compare", "--mode", "textbook", "--alpha", 2)
+    runs = {run["options"]: run["log_loss"] for run in figures["comparison"]["runs"]}
+    best = figures["comparison"]["best"]
+    assert (len(runs), runs["--mode textbook --alpha 2"]) == (7, figures["log_loss"])
+    assert runs[best] == min(runs.values()) == evaluate(rows, *best.split())["log_loss"]
+    assert runs[best] < runs["--mode weighted"]
 
 
 def test_a_late_label_tunes_adaptive_mode_on_the_scores_that_were_served():

@@ -1,5 +1,6 @@
 """Whom the monitor answers, and how it is started."""
 
+import base64
 import json
 import re
 import subprocess
@@ -14,7 +15,7 @@ from streamnb.pipeline.loop import Worker
 from streamnb.pipeline.stream import Stream
 from streamnb.web.access import Access, listen
 from tests.support.broker import free_ports
-from tests.support.command import ENVIRONMENT, call, running
+from tests.support.command import ENVIRONMENT, as_json_lines, call, running
 from tests.support.monitoring import Client, monitoring
 from tests.support.streams import examples
 from tests.support.waiting import wait_for
@@ -47,6 +48,31 @@ def test_the_host_header_and_the_token_are_checked(local_bench):
         assert monitor.ask("/page/try", b"{}")[0] == 401
         for probe in "/healthz", "/readyz":
             assert monitor.ask(probe, Host="pod.example") == (200, "ok\n")
+
+
+def test_a_token_may_end_in_a_newline():
+    access = Access("0.0.0.0", "secret\r\n", False, ())
+    assert access.admits("Bearer secret")
+    assert access.admits("Basic " + base64.b64encode(b"me:secret").decode())
+    assert not access.admits("Bearer ")
+
+
+@pytest.mark.slow
+def test_the_demo_honours_the_token_and_its_page_has_the_terminals_figure(tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "STREAMNB_TOKEN", "sesame\n")
+    (port,), stream = free_ports(1), Stream(f"sqlite:///{tmp_path / 'log.db'}", "demo")
+    (tmp_path / "rows.jsonl").write_text(as_json_lines(examples(80)))
+    where = "--port", port, "--broker", stream.broker, "--name", "demo"
+    with running("demo", tmp_path / "rows.jsonl", *where, stdout=subprocess.PIPE) as demo:
+        wait_for(Client(port).is_healthy, timeout=120)
+        assert Client(port).ask("/")[0] == 401
+        assert Client(port).ask("/", Authorization="Bearer sesame")[0] == 200
+        printed = demo.stdout.read()
+    with monitoring(stream) as monitor:
+        assert (
+            printed
+            == f"accuracy {monitor.state_with(learner_used=80)['quality']['accuracy']:.4f}\n"
+        )
 
 
 def test_a_monitor_that_starts_while_the_broker_is_down_is_ready():

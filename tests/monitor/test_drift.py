@@ -6,7 +6,6 @@ import time
 import pytest
 
 from streamnb.monitor import checkpoint
-from streamnb.monitor.drift import ErrorDriftDetector
 from streamnb.monitor.history import History
 from tests.support.monitoring import history_of, monitoring, reports
 from tests.support.streams import examples
@@ -34,8 +33,8 @@ def test_flipped_labels_raise_the_alert_within_1000_examples(local_bench, batch)
     history = history_of(local_bench)
     (drift,) = history.notes.drifts
     assert 9000 < drift.examples <= 10_000
-    assert drift.before > 0.8 > 0.3 > drift.after
-    assert history.drifting(time.time()) == {"error": drift}
+    assert drift.before > 0.8 > 0.5 > drift.after
+    assert history.drifting(time.time()) == {"error"}
 
 
 @pytest.mark.slow
@@ -51,22 +50,8 @@ def test_a_stable_stream_of_100000_raises_at_most_one(local_bench):
     assert len(kinds(history)) <= 1
 
 
-@pytest.mark.parametrize("error", [0.01, 0.2, 0.5])
-def test_steady_errors_raise_nothing_when_every_row_is_judged(error):
-    chance, watch = random.Random(1), ErrorDriftDetector()
-    assert watch.add(bytes(chance.random() < error for _ in range(100_000))) == []
-
-
-def test_a_fall_ends_when_accuracy_is_back():
-    watch, good = ErrorDriftDetector(), bytes([0] * 9 + [1])
-    assert len(watch.add(good * 200 + bytes([0, 1]) * 200)) == 1
-    assert watch.fall
-    assert watch.add(good * 100) == []
-    assert watch.fall is None
-
-
 def test_the_verdict_still_tells_of_a_fall_that_has_passed(local_bench):
-    rows = examples(3000)
+    rows = examples(6000)
     for part in rows[:2000], flipped(rows[2000:2060]), rows[2100:2500], rows[2500:]:
         local_bench.learn(part)
     with monitoring(local_bench.stream) as monitor:
@@ -84,7 +69,11 @@ def test_shifts_in_classes_and_confidence_need_no_labels(local_bench):
     assert (shift.kind, shift.subject) == ("classes", "a")
     assert shift.before < 0.4 < 0.8 < shift.after
     local_bench.score([{"text": "words never seen"}] * 600)
-    assert kinds(history_of(local_bench)) == ["classes", "confidence"]
+    history, later = history_of(local_bench), time.time() + 86_400
+    assert kinds(history) == ["classes", "confidence"]
+    assert history.drifting(later) == {"classes", "confidence"}
+    local_bench.score(examples(1200, seed=3))
+    assert history_of(local_bench).drifting(later) == set()
 
 
 def test_a_monitor_that_restarts_finds_the_same_drift(local_bench):

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from streamnb import NaiveBayes
 from streamnb.model.decisions import Rule
@@ -37,6 +38,11 @@ def assert_judges(quality, served, truths):
     assert quality["log_loss"] == pytest.approx(loss / len(pairs), rel=1e-5)
     sure = sum(max(line["probabilities"].values()) for _, line in pairs)
     bins = quality["reliability"]
+    for own in (own for own in quality["classes"] if own["examples"]):
+        scores = [line["probabilities"].get(own["name"], 0) for _, line in pairs]
+        given = [truth == own["name"] for truth, _ in pairs], scores
+        assert own["roc_auc"] == pytest.approx(roc_auc_score(*given), abs=0.005)
+        assert own["average_precision"] == pytest.approx(average_precision_score(*given), abs=0.005)
     assert sum(own["rows"] * own["confidence"] for own in bins) == pytest.approx(sure, rel=1e-5)
 
 
@@ -128,6 +134,17 @@ def test_each_served_prediction_is_judged_once_by_its_first_label(local_bench, t
         state = monitor.state_with(joiner_awaited=62, joiner_labelled=61)
     assert state["quality"]["abstained"]
     assert_judges(state["quality"], local_bench.lines("predictions"), truths)
+
+
+def test_answers_cut_by_top_are_judged_but_not_ranked(local_bench, tmp_path):
+    late = LateLabels(local_bench, tmp_path / "state")
+    local_bench.learn(examples(100))
+    late.score([event(n) for n in range(5)], answering=Answering(top=1))
+    late.score([event(n) for n in range(5, 8)])
+    late.join([label(n, "abc"[n % 3]) for n in range(8)])
+    with monitoring(local_bench.stream) as monitor:
+        quality = monitor.state_with(joiner_labelled=8)["quality"]
+    assert (quality["judged"], quality["ranked"]) == (8, 3)
 
 
 def test_the_history_outlives_the_reports_but_not_a_reset(local_bench):

@@ -14,6 +14,7 @@ from streamnb.pipeline.join.answers import judge_answers
 from streamnb.pipeline.join.pending import read_pending
 from streamnb.pipeline.metrics.reports import read_report
 from tests.support.monitoring import reports
+from tests.support.simulated import Simulation
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 DAY, START = 86_400, 1_700_006_400  # A midnight.
@@ -40,10 +41,10 @@ def test_a_third_month_takes_no_more_memory_than_the_second(local_bench):
     assert [step.change.count("learner.used") for step in steps] == [12 * 154] * 62 + [0]
 
 
-def from_stored_reports():
+def from_stored_reports(sample="metrics-v1.jsonl"):
     history = History()
-    for line in (SAMPLES / "metrics-v1.jsonl").read_bytes().splitlines():
-        history.add(read_report(line), now=2e9)
+    for line in (SAMPLES / sample).read_bytes().splitlines():
+        history.add(report := read_report(line), now=report.time)
     return history
 
 
@@ -61,6 +62,39 @@ def test_stored_samples_open(stored):
     assert QualityView(history.totals, "served", history.classes.names).accuracy == 0.5
 
 
+@pytest.mark.parametrize("sample", ["history-v1-fall.bin", "history-v2.bin"])
+def test_a_stored_fall_still_holds(sample):
+    history = checkpoint.decode((SAMPLES / sample).read_bytes(), ["metrics", "model"])
+    assert history.drifting(2e9) == {"error"}
+    assert min(history.classes.sizes[name] for name in "abc") > 100
+    again = checkpoint.decode(checkpoint.encode(history, []), [])
+    assert again.notes == history.notes
+
+
+def test_stored_scores_and_fields_open_from_reports_and_from_a_checkpoint():
+    saved = checkpoint.decode((SAMPLES / "history-v2.bin").read_bytes(), ["metrics", "model"])
+    read = from_stored_reports("metrics-v1-scores.jsonl")
+    now = saved.timeline.began + 60
+    one, other = (QualityView.of_period(own, "test_then_train", "3h", now) for own in (saved, read))
+    assert one.ranked == one.rows == 499
+    assert one.figures() == other.figures()
+    for notes in saved.notes, read.notes:
+        assert {name: own.type_name for name, own in notes.inputs.fields.items()} == {
+            "text": "text",
+            "size": "number",
+        }
+        assert (notes.setup.thresholds, notes.letters[0].kind) == ({"a": 0.2}, "undecodable")
+
+
+@pytest.mark.parametrize(("age", "steps"), [(30, 16), (600, 41), (26 * 3600, 30), (20 * DAY, 41)])
+def test_31_days_of_a_young_stream_are_shown_in_shorter_steps(age, steps):
+    stream = Simulation(now=START)
+    stream.learn(1000, 0.9, batch=10, seconds=age / 100)
+    shown = stream.history.timeline.chart_steps("31d", START + age)
+    assert len(shown) == steps
+    assert sum(step.change.count("learner.used") for step in shown) == 1000
+
+
 def test_a_stored_answer_is_judged():
     answer = read_pending((SAMPLES / "pending-answer-v1.json").read_bytes()).answer
     judged = judge_answers([answer, answer, answer[:9], b""], ["a", "b", "a", "a"])
@@ -71,7 +105,7 @@ def test_a_later_format_asks_for_an_upgrade_and_a_damaged_report_is_refused():
     with pytest.raises(SettingsError, match="Upgrade"):
         read_report(b'{"format":"report/2"}')
     with pytest.raises(SettingsError, match="Upgrade"):
-        checkpoint.decode(b"history/2\n", [])
+        checkpoint.decode(b"history/3\n", [])
     line = (SAMPLES / "metrics-v1.jsonl").read_bytes().splitlines()[0]
     with pytest.raises(InputError, match="not listed"):
         read_report(line.replace(b'"classes":["a","b"]', b'"classes":[]'))

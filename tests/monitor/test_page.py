@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.command import as_json_lines, call
+from tests.support.late_labels import LateLabels, event, label
 from tests.support.monitoring import monitoring
 from tests.support.streams import examples, in_background
 
@@ -43,7 +44,7 @@ def test_the_page_follows_a_stream_and_shows_its_text_as_text(local_bench, visit
         expect(page.locator("#scorers")).to_contain_text("current")
         for part in "classes", "mistakes", "priors", "table", "predictions", "letters":
             expect(page.locator(f"#{part}")).to_contain_text(MARKUP)
-        expect(page.locator("#confusion-chart")).to_contain_text(MARKUP[:15])
+        expect(page.locator("#confusion-chart")).to_contain_text(MARKUP[:12])
         page.select_option("#class-choice", MARKUP)
         expect(page.locator("#accuracy-chart")).to_contain_text("recall")
 
@@ -51,7 +52,7 @@ def test_the_page_follows_a_stream_and_shows_its_text_as_text(local_bench, visit
         page.press("#event", "Control+Enter")
         answer = page.locator("#answer")
         expect(answer.locator("tbody tr").first).to_contain_text(MARKUP, timeout=200_000)
-        expect(answer).to_contain_text("text: w1")
+        expect(answer).to_contain_text("“w1” in text")
         page.fill("#event", '{"text": ')
         page.get_by_role("button", name="Score it").click()
         expect(answer).to_contain_text("Not scored: the value is not JSON")
@@ -66,6 +67,86 @@ def test_the_page_follows_a_stream_and_shows_its_text_as_text(local_bench, visit
         page.close()
 
 
+def test_on_kafka_behind_a_password_until_the_broker_goes(
+    own_kafka, open_bench, visit, browser, tmp_path
+):
+    bench, rows = open_bench(own_kafka.address), examples(400, seed=1)
+    late = LateLabels(bench, tmp_path / "state")
+    with (
+        monitoring(bench.stream, token="secret\n") as monitor,
+        browser.new_context(http_credentials={"username": "me", "password": "wrong"}) as stranger,
+    ):
+        refusal = stranger.new_page().goto(monitor.url)
+        assert (refusal.status, refusal.headers["www-authenticate"][:5]) == (401, "Basic")
+        bench.learn(examples(300))
+        late.score([event(n, text=row["text"], size=row["size"]) for n, row in enumerate(rows)])
+        late.join([label(n, row["label"]) for n, row in enumerate(rows[:300])])
+        page = visit(
+            monitor.url, viewport=TALL, http_credentials={"username": "me", "password": "secret"}
+        )
+        expect(page.locator("#quality-note")).to_contain_text("300 got a label, 100 wait for one")
+
+        page.select_option("#threshold-class", "b")
+        expect(page.locator("#cut-option code")).to_contain_text("--threshold b=")
+        page.locator("#threshold").fill("40")
+        threshold = float(page.locator("#cut-option code").text_content().partition("=")[2])
+        served = bench.lines("predictions")[:300]
+        flagged = [
+            rows[own["id"]]["label"] for own in served if own["probabilities"]["b"] >= threshold
+        ]
+        caught, positives = flagged.count("b"), sum(row["label"] == "b" for row in rows[:300])
+        expect(page.locator("#cut-flagged")).to_have_text(str(len(flagged)))
+        expect(page.locator("#cut-precision")).to_have_text(f"{caught / len(flagged):.1%}")
+        expect(page.locator("#cut-recall")).to_have_text(f"{caught / positives:.1%}")
+
+        bench.score({"body": row["text"], "size": row["size"]} for row in examples(1000, seed=2))
+        expect(page.locator("#verdict")).to_contain_text("“text” vanished and “body” appeared")
+        expect(page.locator("#inputs tr", has_text="body")).to_contain_text("appeared")
+
+        page.get_by_role("button", name="Pause").click()
+        bench.log.close()
+        own_kafka.kill()
+        expect(page.locator("#verdict-title")).to_have_text("Broker unreachable")
+        expect(page.locator("#paused")).to_contain_text("Paused")
+        page.close()
+
+
+def test_looking_inside_one_model_and_then_another(local_bench, visit):
+    bench = local_bench
+    bench.score([{"text": "too early"}] * 3)
+    with monitoring(bench.stream) as monitor:
+        page = visit(f"{monitor.url}?period=31d", viewport=TALL)
+        expect(page.locator("#predicted-chart")).to_contain_text("no model yet, so 3 events")
+        bench.learn(examples(100))
+        expect(page.locator("#priors tbody tr")).to_have_count(3)
+        page.fill("#word", "W5")
+        expect(page.locator("#matches tbody tr").first.locator(".name")).to_have_text("w5")
+        page.locator("#priors button", has_text="c").click()
+        expect(page.locator("#matches tbody tr").first).to_contain_text("w5")
+        expect(page.locator("#search-classes")).to_contain_text("c")
+
+        page.fill("#event", "nothing known here")
+        page.press("#event", "Control+Enter")
+        answer = page.locator("#answer")
+        expect(answer).to_contain_text("Nothing in this event is known", timeout=200_000)
+        expect(answer).to_contain_text("The model has not seen this value")
+        assert answer.evaluate("card => card.scrollHeight <= card.clientHeight")
+
+        page.locator("#model-tables").scroll_into_view_if_needed()
+        bench.learn(examples(10, seed=1))
+        page.get_by_role("button", name="Update").click()
+        expect(page.locator("#tables-age")).to_be_hidden()
+
+        page.get_by_role("button", name="Pause").click()
+        call("reset", "--yes", "--broker", bench.stream.broker, "--name", bench.stream.name)
+        bench.log.delete_topic(bench.stream.topic("examples"))
+        for name in "new", "newer":
+            bench.learn([{"text": "other words", "label": name}])
+        page.get_by_role("button", name="Pause").click()
+        expect(page.locator("#priors button")).to_have_text(["new", "newer"])
+        page.close()
+
+
 def test_77_classes_fit_a_phone_in_the_dark(local_bench, visit):
     rows = [{"text": f"w{n % 77}", "label": f"a_long_class_name_{n % 77}"} for n in range(400)]
     local_bench.learn(rows)
@@ -74,24 +155,37 @@ def test_77_classes_fit_a_phone_in_the_dark(local_bench, visit):
         page = visit(monitor.url, viewport={"width": 360, "height": 3000}, color_scheme="dark")
         expect(page.locator("#classes tbody tr")).to_have_count(77)
         expect(page.locator("#priors tbody tr")).to_have_count(77)
+        page.locator("#predicted-chart").scroll_into_view_if_needed()
         expect(page.locator("#predicted-chart")).to_contain_text("classes that moved most")
         expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        names = page.locator("#classes .name")
+        assert names.evaluate_all("all => all.every(own => own.scrollWidth <= own.clientWidth)")
+        ticks = page.locator("#predicted-chart .ytick text").all_text_contents()
+        assert len(set(ticks)) == len(ticks) == 14
         page.close()
 
 
 def test_the_report_is_one_file_with_the_figures_of_evaluate(visit, tmp_path):
     data, report = tmp_path / "rows.jsonl", tmp_path / "report.html"
     rows = [*with_markup(examples(2000)), {"text": "w1", "label": "</script><!--"}]
+    rows += [{"text": f"t{n}", "label": n} for n in range(147)]
     data.write_text(as_json_lines(rows))
-    done = call("evaluate", data, "--json", "--min-confidence", 0.8, "--report", report)
-    figures = json.loads(done.stdout)
+    options = "--json", "--min-confidence", 0.8, "--target-recall", "b=0.7"
+    figures = json.loads(call("evaluate", data, *options, "--report", report).stdout)
+    assert figures["confusion"] == json.loads(call("evaluate", data, *options).stdout)["confusion"]
     page = visit(report.as_uri(), viewport=TALL)
-    expect(page.locator("#examples")).to_have_text("2,001")
+    expect(page.locator("#examples")).to_have_text("2,148")
+    expect(page.locator("#tiles")).to_contain_text("151 classes")
+    expect(page.locator("#baseline")).to_have_text(f"{figures['baselines']['majority']:.1%}")
+    expect(page.locator("#repeat")).to_have_text(f"{figures['baselines']['repeat_last']:.1%}")
+    expect(page.locator("#targets")).to_contain_text(str(figures["thresholds"]["b"]["threshold"]))
+    expect(page.locator("#threshold-class")).to_have_value("b")
     expect(page.locator("#accuracy")).to_have_text(f"{figures['accuracy']:.1%}")
     expect(page.locator("#calibration")).to_have_text(f"{figures['calibration_error']:.1%}")
     expect(page.locator("#loss")).to_have_text(f"{figures['log_loss']:.4g}")
     row = page.locator("#classes tr", has_text=MARKUP)
     expect(row).to_contain_text(f"{figures['classes'][MARKUP]['recall']:.1%}")
+    expect(row).to_contain_text(f"{figures['classes'][MARKUP]['average_precision']:.3f}")
     expect(page.locator("#classes")).to_contain_text("</script><!--")
-    expect(page.locator(".js-plotly-plot")).to_have_count(4)
+    expect(page.locator(".js-plotly-plot")).to_have_count(5)

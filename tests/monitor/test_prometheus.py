@@ -62,6 +62,10 @@ def test_every_query_has_data_and_flipped_labels_fire_the_alert(local_bench, tmp
                 firing = 'ALERTS{alertname="StreamnbAccuracyFell", alertstate="firing"}'
                 wait_for(lambda: values(firing), interval=0.2)
 
+                bench.score({"body": row["text"], "size": row["size"]} for row in rows)
+                named = 'ALERTS{kind="field_vanished", subject="text", alertstate="firing"}'
+                wait_for(lambda: values(named), interval=0.2)
+
                 # With `bool` a threshold gives 0 or 1, and not nothing, while all is well.
                 alerts = [re.sub(r" ([<>]) ", r" \1 bool ", own["query"]) for own in group["rules"]]
                 queries = alerts + grafana_queries(bench.stream.name)

@@ -72,9 +72,11 @@ class Client:
 
 
 @contextmanager
-def monitoring(stream, token=None, names=()):
+def monitoring(stream, token=None, names=(), preprocess=None):
     with listen("127.0.0.1", 0) as listener:
-        monitor = Monitor(stream, listener, Access("127.0.0.1", token, False, names))
+        monitor = Monitor(
+            stream, listener, Access("127.0.0.1", token, False, names), lambda: preprocess
+        )
         client, thread = Client(listener.getsockname()[1]), threading.Thread(target=monitor.run)
         thread.start()
         try:

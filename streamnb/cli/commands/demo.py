@@ -24,7 +24,7 @@ from streamnb.cli.process.supervisor import Supervisor
 def demo(
     file: Annotated[str | None, Argument(required=False)],
     until_idle: Annotated[bool, Option("Replay at full speed, and then exit.", typed_only=True)],
-    dashboard: Annotated[DashboardOptions, Only("port")],
+    dashboard: Annotated[DashboardOptions, Only("port", "token")],
     consuming: Annotated[ConsumingOptions, Only("start")],
     intake: Annotated[IntakeOptions, Only("select")],
     model: ModelOptions,
@@ -35,7 +35,7 @@ def demo(
     """Replay real data, or your FILE, through a learner and a scorer, with a dashboard.
 
     Each row is scored before its label is learnt. Unless --broker is given, the log is a
-    temporary one. STREAMNB_* variables and streamnb.toml are not read.
+    temporary one. streamnb.toml is not read, nor any variable but STREAMNB_TOKEN.
     """
     check_can_supervise_listeners()
 

@@ -7,16 +7,22 @@ from pathlib import Path
 
 import click
 import msgspec
+import numpy as np
 
+from streamnb.analysis.judging import judge_probabilities
 from streamnb.cli.commands.send import as_messages
 from streamnb.cli.options.files import ReadingOptions
 from streamnb.cli.options.model import ModelOptions, RoleOptions
 from streamnb.cli.output.terminal import shortened
 from streamnb.cli.reading import Chunk, read_chunks
 from streamnb.errors import InputError, SettingsError
-from streamnb.log import Log, Partition, Reader
-from streamnb.model.input.labels import canonical
+from streamnb.log import Batch, Log, Partition, Reader
+from streamnb.model.input.labels import Labels, canonical
 from streamnb.model.state import ModelState
+from streamnb.pipeline.clock import SYSTEM_CLOCK
+from streamnb.pipeline.metrics.reporter import Reporter
+from streamnb.pipeline.metrics.reports import REPLAY, Details
+from streamnb.pipeline.service import Outcome, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.records.examples import take_examples
 from streamnb.records.tracker import RowTracker
@@ -66,7 +72,7 @@ class Replay:
             click.echo(f"Replaying {shortened(self._title, 200)}.", err=True)
             for chunk in self._rounds():
                 self._send(log, "events", chunk)
-                self._await_predictions(log, chunk, reader, tend)
+                self._report(log, chunk, self._await_predictions(log, chunk, reader, tend))
                 self._send(log, "examples", chunk)
                 while self._is_learner_behind(log):
                     tend()
@@ -100,8 +106,9 @@ class Replay:
 
     def _await_predictions(
         self, log: Log, chunk: Chunk, reader: Reader, tend: Callable[[], object]
-    ) -> None:
-        until = self._seen + len(chunk.rows)
+    ) -> list[_Prediction]:
+        """Returns those that have a label."""
+        until, answered = self._seen + len(chunk.rows), []
         while self._seen < until:
             tend()
             self._refuse_dead_letters(log)
@@ -110,6 +117,23 @@ class Replay:
                 self._seen += 1
                 if prediction.label is not None:
                     self._count(prediction, canonical(chunk.rows[prediction.id][self._roles.label]))
+                    answered.append(prediction)
+        return answered
+
+    def _report(self, log: Log, chunk: Chunk, answered: list[_Prediction]) -> None:
+        """Tell the monitor how these did, so that the page has the terminal's figure."""
+        if not answered:
+            return
+        stream, names = self._stream, sorted({n for own in answered for n in own.probabilities})
+        probabilities = np.array(
+            [[own.probabilities.get(n, 0.0) for n in names] for own in answered]
+        )
+        truths = Labels.checked([chunk.rows[own.id][self._roles.label] for own in answered])
+        details = Details(judged=judge_probabilities(probabilities, names, truths))
+        model, metrics = stream.ensure_topic(log, "model"), stream.ensure_topic(log, "metrics", 1)
+        reporter = Reporter(REPLAY, stream, metrics.max_message_bytes, model.id, SYSTEM_CLOCK)
+        nothing = Batch(Partition("", 0), [], 0)
+        log.append(reporter.on(Outcome(nothing, tally=Tally(len(answered)), details=details)))
 
     def _refuse_dead_letters(self, log: Log) -> None:
         """A refused event gets no prediction, so the replay would wait for ever."""

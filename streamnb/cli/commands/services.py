@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from streamnb.cli.options.declare import Only, command, was_typed
 from streamnb.cli.options.model import AnswerOptions, LabelAndId, ModelOptions, RoleOptions
-from streamnb.cli.options.reshaping import PreprocessName, PreprocessNameForLabels, load_preprocess
+from streamnb.cli.options.reshaping import PreprocessName, TypedPreprocessName, load_preprocess
 from streamnb.cli.options.services import (
     AwaitLabels,
     JoinOptions,
@@ -109,7 +109,7 @@ def score(
 def join(
     consuming: ConsumingOptions,
     intake: IntakeOptions,
-    preprocess_labels: PreprocessNameForLabels,
+    preprocess_labels: TypedPreprocessName,
     joining: JoinOptions,
     fields: LabelAndId,
     where: StreamOptions,

@@ -86,7 +86,9 @@ def up(options: UpOptions) -> None:
     signals: list[None] = []
     with (
         on_stop_signals(lambda: signals.append(None)),
-        supervised_monitor(options.dashboard, watched, options.log_format, not until_idle)
+        supervised_monitor(
+            options.dashboard, watched, options.log_format, not until_idle, options.preprocess
+        )
         if has_dashboard
         else Supervisor([]) as dashboard,
         _supervised_server(replace(options, where=watched)) as server,

@@ -18,8 +18,8 @@ _HELP = "A function that changes each row, or gives None to skip it. MODULE may 
 _METAVAR = "MODULE:FUNCTION"
 
 PreprocessName = Annotated[str | None, Option(_HELP, metavar=_METAVAR)]
-# A function that a variable or the file names is written for examples and events.
-PreprocessNameForLabels = Annotated[
+# For the joiner and the monitor. What a variable or the file names is meant for other services.
+TypedPreprocessName = Annotated[
     str | None, Option(_HELP, "--preprocess", typed_only=True, metavar=_METAVAR)
 ]
 

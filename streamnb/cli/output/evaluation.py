@@ -1,8 +1,9 @@
 """The figures of `streamnb evaluate` as text."""
 
+import shlex
 from typing import Any
 
-from streamnb.cli.output.terminal import listed_classes, shortened, table, unlisted_note
+from streamnb.cli.output.terminal import listed_classes, printable, shortened, table, unlisted_note
 
 _WIDEST_MATRIX = 12
 
@@ -12,10 +13,11 @@ def as_text(figures: dict[str, Any]) -> str:
     if figures["abstained"]:
         rows.append(["abstained", _percent(figures["abstained"])])
     rows += [
-        ["log loss", "none" if figures["log_loss"] is None else f"{figures['log_loss']:.4f}"],
+        ["log loss", _number(figures["log_loss"])],
         ["calibration error", _percent(figures["calibration_error"])],
         ["baseline: commonest label", _percent(figures["baselines"]["majority"])],
         ["baseline: latest label", _percent(figures["baselines"]["repeat_last"])],
+        ["baseline: log loss", _number(figures["baselines"]["log_loss"])],
     ]
     classes = figures["classes"]
     listed = {
@@ -31,8 +33,13 @@ def as_text(figures: dict[str, Any]) -> str:
         "By class\n"
         + table([["class", "examples", "precision", "recall", "F1"], *by_class])
         + unlisted_note(len(listed), len(classes)),
+        _ranking(listed),
         _confusion(figures["confusion"], list(classes)),
     ]
+    if "thresholds" in figures:
+        sections.append(_thresholds(figures["thresholds"]))
+    if "comparison" in figures:
+        sections.append(_comparison(figures["comparison"]))
     if "dependence" in figures:
         pairs = [
             [",".join(pair["fields"]), f"{pair['bits']:.3f}"] for pair in figures["dependence"]
@@ -42,6 +49,59 @@ def as_text(figures: dict[str, Any]) -> str:
     return "\n\n".join(sections)
 
 
+def _ranking(classes: dict[str, Any]) -> str:
+    heading = ["class", "ROC-AUC", "average precision", "examples", "expected", "calibration error"]
+    rows = [
+        [
+            name,
+            *(_number(own[figure]) for figure in ("roc_auc", "average_precision")),
+            f"{own['examples']:,}",
+            _number(own["expected"], ",.1f"),
+            _percent(own["calibration_error"]),
+        ]
+        for name, own in classes.items()
+    ]
+    return "By each class's own probability, whatever the threshold\n" + table([heading, *rows])
+
+
+def _thresholds(thresholds: dict[str, Any]) -> str:
+    rows = [
+        [
+            *(name, own["target"], _number(own["threshold"], "")),
+            *(_percent(own["precision"]), _percent(own["recall"]), _number(own["flagged"], ",")),
+        ]
+        for name, own in thresholds.items()
+    ]
+    heading = ["class", "target", "threshold", "precision", "recall", "flagged"]
+    options = [
+        "--threshold " + shlex.quote(f"{printable(name)}={own['threshold']}")
+        for name, own in thresholds.items()
+        if own["threshold"]
+    ]
+    advice = f"\n  Use: {' '.join(options)}" if options else ""
+    return f"Thresholds\n{table([heading, *rows], 2)}{advice}"
+
+
+def _comparison(comparison: dict[str, Any]) -> str:
+    rarest = f"average precision of {shortened(comparison['rarest_class'] or 'none', 20)}"
+    rows = [
+        [
+            *(run["options"], _number(run["log_loss"]), _percent(run["accuracy"])),
+            _number(run["average_precision"]),
+        ]
+        for run in comparison["runs"]
+    ]
+    best, is_own = comparison["best"], comparison["best"] == rows[0][0]
+    advice = f"Keep: {best}" if is_own else f"Use: {best}"
+    dropped = [flag for flag in rows[0][0].split()[::2] if flag not in best.split()]
+    return (
+        "Compared by log loss. The figures above are those of the first\n"
+        + table([["options", "log loss", "accuracy", rarest], *rows])
+        + f"\n  {advice}"
+        + (f"\n  Leave out: {' '.join(dropped)}" if dropped else "")
+    )
+
+
 def _confusion(confusion: dict[str, dict[str, int]], names: list[str]) -> str:
     if len(names) <= _WIDEST_MATRIX:
         rows = [[a, *(f"{confusion.get(a, {}).get(b, 0):,}" for b in names)] for a in names]
@@ -49,8 +109,13 @@ def _confusion(confusion: dict[str, dict[str, int]], names: list[str]) -> str:
         return "Confusion: true classes down, predicted across\n" + table([heading, *rows])
     mistakes = [(n, a, b) for a, row in confusion.items() for b, n in row.items() if a != b]
     rows = [[a, b, f"{n:,}"] for n, a, b in sorted(mistakes, reverse=True)[:20]]
-    return "Commonest confusions\n" + table([["true", "predicted", "rows"], *rows], 2)
+    title = f"Commonest confusions: {len(rows)} of {len(mistakes):,}\n"
+    return title + table([["true", "predicted", "rows"], *rows], 2)
 
 
 def _percent(share: float | None) -> str:
-    return "none" if share is None else f"{share:.2%}"
+    return _number(share, ".2%")
+
+
+def _number(number: float | None, form: str = ".4f") -> str:
+    return "none" if number is None else format(number, form)

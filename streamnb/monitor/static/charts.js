@@ -10,6 +10,13 @@ const faded = (hex, opacity) => hex + Math.round(255 * opacity).toString(16).pad
 const plain = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+const isNarrow = () => innerWidth < 600;
+
+// Each name in at most this many lines of this width.
+const tickLabels = (names, width, lines) =>
+  distinctlyShortened(names, width * lines).map((name) =>
+    name.match(new RegExp(`.{1,${width + (lines === 1 ? 5 : 0)}}`, "gsu")).map(plain).join("<br>"));
+
 // Plotly knows no time zones, and shows a date as it is written.
 function localDate(time) {
   const date = new Date(1000 * time);
@@ -34,13 +41,13 @@ function timeline(x, xaxis, marks = []) {
   // Only the latest has a caption, as several would overlap.
   const annotations = (kind) =>
     marks.filter((mark) => mark.kind === kind).slice(-1).map((mark) => ({
-      text: mark.title, x: mark.x, xanchor: "right", yref: "paper", y: 0.04, showarrow: false,
+      text: plain(mark.title), x: mark.x, xanchor: "right", yref: "paper", y: 0.04, showarrow: false,
       font: { color: colour(mark.level), size: 11 }, bgcolor: colour("card"), xshift: -2,
     }));
   return {
     x,
     layout: (yaxis, ...kinds) => ({
-      xaxis: axis(xaxis.title, { showgrid: false, nticks: 6, tickangle: 0, ...xaxis.more }),
+      xaxis: axis(xaxis.title, { showgrid: false, nticks: isNarrow() ? 4 : 5, tickangle: 0, ...xaxis.more }),
       yaxis,
       shapes: shapes(kinds),
       annotations: annotations(kinds[0]),
@@ -48,11 +55,19 @@ function timeline(x, xaxis, marks = []) {
   };
 }
 
+// The line breaks where there is no data, so a point with no neighbour needs a marker to be seen.
 function line(name, x, y, color, format, style = {}) {
-  const isSparse = y.filter((value) => value !== null).length < 15;
+  const has = (step) => (y[step] ?? null) !== null;
+  const points = y.filter((_, step) => has(step)).length;
+  const isSparse = points < 15;
+  // A lone point would look like an empty chart, so it has its figure beside it.
+  const textposition = y.findIndex((_, step) => has(step)) < y.length / 2 ? "middle right" : "middle left";
+  const texttemplate = y.map((_, step) => (points === 1 && has(step) && y[step] ? ` %{y:${format}} ` : " "));
+  const size = y.map((_, step) => (has(step - 1) || has(step + 1) ? 5 * isSparse : 7));
   return {
-    name, x, y, mode: isSparse ? "lines+markers" : "lines", connectgaps: true,
-    line: { color, width: 2, ...style }, marker: { size: 5 }, hovertemplate: `%{y:${format}}`,
+    name, x, y, mode: points === 1 ? "markers+text" : "lines+markers", textposition, texttemplate,
+    cliponaxis: false, hovertemplate: `%{y:${format}}`,
+    line: { color, width: 2, ...style }, marker: { size, opacity: 1, line: { width: 0 } },
   };
 }
 

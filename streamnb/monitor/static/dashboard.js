@@ -2,12 +2,12 @@
 "use strict";
 
 const STATE_EVERY_MS = 1000;
-const MODEL_EVERY_MS = 3000;
+const MODEL_EVERY_MS = 2000;
 const PATIENCE_MS = 10000;
 
 const choices = new URLSearchParams(location.search);
 let shown = null;
-let describedVersion = null;
+let latestModel = null; // It goes on changing while the page is paused.
 
 // Not relative to the page's address, in which fetch would refuse a password.
 const route = (name) => new URL(`page/${name}`, location.origin + location.pathname);
@@ -32,7 +32,7 @@ function showVerdict([first, ...others]) {
 function showTiles({ totals, services, server_rate, quality, model, now }) {
   const rate = (service) => `${perSecond(services[service]?.rate ?? 0)} a second`;
   const [slowest, own] = Object.entries(services).sort(([, a], [, b]) => b.lag - a.lag)[0] ?? [];
-  const baseline = quality.judged ? `baseline ${percent(quality.baseline)}` : "no labels in this period";
+  const baseline = quality.judged ? `baseline ${percent(quality.baseline)}` : "nothing judged in this period";
   fill($("tiles"),
     tile("accuracy", "Accuracy", percent(quality.accuracy), baseline),
     tile("examples", "Examples learnt", whole(totals["learner.used"] ?? 0), rate("learner")),
@@ -44,14 +44,31 @@ function showTiles({ totals, services, server_rate, quality, model, now }) {
     tile("dead", "Dead letters", whole(totals.refused ?? 0), `${whole(shown.change.refused ?? 0)} in this period`));
 }
 
-function qualityNote({ source, quality, totals, change }) {
-  const abstained = quality.abstained ? ` The scorer abstained on ${whole(quality.abstained)}.` : "";
-  const [awaited, labelled] = ["awaited", "labelled"].map((name) => totals[`joiner.${name}`] ?? 0);
-  const waiting = awaited
-    ? ` So far ${whole(labelled)} of ${plural(awaited, "prediction")} have a label (${percent(labelled / awaited)}).`
+function lateLabelsNote({ awaited, labelled, expired, waiting }) {
+  return awaited
+    ? ` Of ${plural(awaited, "prediction")} so far, ${whole(labelled)} got a label, ${whole(waiting)} wait ` +
+      `for one, and ${whole(expired)} expired without.`
     : "";
+}
+
+function whyNoQuality({ sources, change, late_labels, totals }) {
+  if (totals["predicted.without_model"] && late_labels.labelled && !sources.includes("served")) {
+    return "Labels have come, but there was no model yet when their events were scored, so there is nothing to judge.";
+  }
+  if (change["learner.used"] && !sources.length) return "There was no model yet to test the first example on.";
+  return sources.length
+    ? "No labels came in this period. Choose a longer one at the top."
+    : "Quality appears once labelled examples come. Try: streamnb send examples FILE";
+}
+
+function qualityNote({ source, quality, totals, change, late_labels }) {
+  const abstained = quality.abstained ? ` The scorer abstained on ${whole(quality.abstained)}.` : "";
+  const early = totals["predicted.without_model"];
+  const waiting = lateLabelsNote(late_labels) + (early && late_labels.awaited
+    ? ` There was no model yet for ${plural(early, "event")}, so those cannot be judged.`
+    : "");
   if (source === "served") {
-    return `Served predictions, each judged when its late label came: ${whole(quality.judged)} ` +
+    return `Served predictions, each judged when its label came: ${whole(quality.judged)} ` +
       `in this period.${abstained}${waiting}`;
   }
   if (!quality.judged) return `Test-then-train: the learner scores examples before it learns them.${waiting}`;
@@ -62,6 +79,23 @@ function qualityNote({ source, quality, totals, change }) {
   return `Test-then-train: the learner scored ${sample} before learning them.${waiting}`;
 }
 
+// Each step is drawn at its middle. A young stream gets some room, so that a first point is not lost.
+function timeAxis({ times, now, drifts, source }) {
+  const edges = [...times, Math.max(now, (times.at(-1) ?? 0) + 1)];
+  const [start, end] = [Math.min(edges[0], now - 10), edges.at(-1)];
+  const formats = [[4 * 86400, "%e %b"], [86400, "%H:%M<br>%e %b"], [600, "%H:%M"], [0, "%H:%M:%S"]];
+  const [, tickformat] = formats.find(([span]) => end - start > span);
+  const more = { type: "date", range: [start, end].map(localDate), tickformat, hoverformat: "%e %b %H:%M:%S" };
+  const marks = drifts.filter((own) => (own.source ?? source) === source)
+    .map((own) => ({ ...own, x: localDate(own.time) }));
+  const middles = times.map((time, step) => localDate((time + edges[step + 1]) / 2));
+  return {
+    ...timeline(middles, { title: "local time", more }, marks),
+    edges: edges.map(localDate),
+    widths: times.map((time, step) => 1000 * (edges[step + 1] - time)),
+  };
+}
+
 function show(state) {
   shown = state;
   document.body.classList.toggle("stale", !state.is_current);
@@ -69,32 +103,28 @@ function show(state) {
   if ($("period") !== document.activeElement) $("period").value = state.period;
   $("source").value = state.source;
   $("source-choice").hidden = state.sources.length < 2;
-  showVerdict(state.findings);
   $("figures").hidden = !state.has_figures;
   showTiles(state);
 
-  const { times, step, now } = state;
-  const range = times.length ? [times[0], Math.max(now, times[0] + 10)].map(localDate) : undefined;
-  const tickformat = step < 15 ? "%H:%M:%S" : step < 3600 ? "%H:%M" : "%e %b %H:%M";
-  const axis = { title: "local time", more: { type: "date", range, tickformat, hoverformat: "%e %b %H:%M:%S" } };
-  const marks = state.drifts.map((drift) => ({ ...drift, x: localDate(drift.time) }));
-  const over = timeline(times.map(localDate), axis, marks);
-  over.edges = [...times, now].map(localDate);
-  over.widths = times.map((time, place) => 1000 * ((times[place + 1] ?? now) - time));
-
+  const over = timeAxis(state);
   fill($("quality-note"), qualityNote(state));
-  showQuality($("quality"), state.quality, over, state.sources.length
-    ? "No labels came in this period. Choose a longer one at the top."
-    : "Quality appears once labelled examples come. Try: streamnb send examples FILE");
+  showQuality($("quality"), state.quality, over, {
+    whenEmpty: whyNoQuality(state), thresholds: state.thresholds, onClass: (name) => choose("class", name),
+  });
+  fill($("classes-note"), state.most_classes
+    ? `The ${state.most_classes} largest classes are told apart, each since it became one of them.`
+    : "");
+  showInputs(state);
   showDrift(state, over);
   showFlow(state, over);
   showModelFacts(state.model);
   showRecords(state);
   const gap = state.has_gap ? " Some reports expired before a monitor read them, so totals are too low." : "";
-  fill($("updated"), `Updated at ${clock(now, true)}.${gap}`);
+  fill($("updated"), `Updated at ${clock(state.now, true)}.${gap}`);
 }
 
-async function refresh() {
+// Pausing holds the figures still, but never the verdict.
+async function refresh(isAskedFor = false) {
   const asked = String(choices);
   let state;
   try {
@@ -105,35 +135,41 @@ async function refresh() {
     const detail = `${error.message}. The page keeps trying.${since}`;
     return showVerdict([{ level: "bad", title: "The monitor does not answer", detail }]);
   }
-  if (asked === String(choices)) show(state);
+  latestModel = state.model;
+  if (asked === String(choices) && (isAskedFor || !isPaused())) show(state);
+  showVerdict(state.findings);
+  showTablesAge(latestModel);
+  fill($("paused"), isPaused() && shown ? `Paused: the figures below are from ${clock(shown.now, true)}.` : "");
 }
 
-async function refreshModel() {
-  const version = shown?.model?.version ?? 0;
-  if (version === describedVersion) return;
+async function refreshModel(isAskedFor = false) {
+  if (!isAskedFor && (isPaused() || !isDescriptionDue(latestModel))) return;
   const latest = await ask("model").catch(() => undefined); // `refresh` reports an outage.
   if (latest === undefined) return;
-  describedVersion = latest?.version ?? 0;
   showModel(latest);
+  showTablesAge(latestModel);
   if (latest) suggestEvent(latest);
+}
+
+function choose(name, value) {
+  choices.set(name, value);
+  history.replaceState(null, "", `?${choices}`);
+  refresh(true);
 }
 
 async function repeat(task, pause) {
   try {
-    if (!document.hidden && !isPaused()) await task();
+    if (!document.hidden) await task();
   } finally {
     setTimeout(repeat, pause, task, pause);
   }
 }
 
-for (const name of ["period", "source"]) {
-  $(name).addEventListener("change", () => {
-    choices.set(name, $(name).value);
-    history.replaceState(null, "", `?${choices}`);
-    refresh();
-  });
-}
+for (const name of ["period", "source"]) $(name).addEventListener("change", () => choose(name, $(name).value));
+$("update-tables").addEventListener("click", () => refreshModel(true));
 $("pause").addEventListener("click", () => ($("pause").ariaPressed = String(!isPaused())));
 onThemeChange(() => shown && show(shown));
+showModel(null);
+searchModel();
 repeat(refresh, STATE_EVERY_MS);
 repeat(refreshModel, MODEL_EVERY_MS);

@@ -4,15 +4,13 @@
 const MOST_STACKED_CLASSES = 7;
 const MOST_CLASS_ROWS = 14;
 const DASHES = ["solid", "dash", "dot"]; // Services often keep the same pace.
-const NO_PREDICTIONS = "No predictions in this period. Try: streamnb send events FILE";
-const sum = (counts) => counts.reduce((total, count) => total + count, 0);
 const addedUp = (rows) => rows[0].map((_, step) => sum(rows.map((counts) => counts[step])));
 
 // `parts` are each a name, a count for each step, and a colour.
 function stackedShares(parts, over, kind) {
   const totals = parts.length ? addedUp(parts.map(([, counts]) => counts)) : [];
   const traces = parts.map(([name, counts, color]) => ({
-    type: "bar", name, x: over.x, marker: { color }, offset: 0, width: over.widths,
+    type: "bar", name, x: over.x, marker: { color }, width: over.widths,
     y: counts.map((count, step) => (totals[step] ? count / totals[step] : null)),
     hovertemplate: "%{y:.1%}",
   }));
@@ -35,32 +33,41 @@ function classRows(classes, over) {
     colorscale: [[0, faded(colour("accent"), 0.04)], [1, colour("accent")]],
     hovertemplate: "%{z:.1%} of predictions<extra></extra>",
   };
-  const yaxis = axis(shown.length < classes.length ? "classes that moved most" : "class", {
-    tickvals: shown.map((_, row) => row), ticktext: shown.map(({ name }) => plain(shortened(name, 20))),
+  const yaxis = axis(shown.length < classes.length ? `the ${shown.length} classes that moved most` : "class", {
+    tickvals: shown.map((_, row) => row), ticktext: tickLabels(shown.map(({ name }) => name), 22, 1),
     tickfont: { size: 10 }, autorange: "reversed", showgrid: false,
   });
   const layout = { ...over.layout(yaxis, "classes"), hovermode: "closest", showlegend: false };
   return { traces: [heatmap], layout };
 }
 
-function showDrift({ predicted, drifts }, over) {
-  const classes = predicted.classes.map(([name, counts], place) =>
-    [plain(shortened(name, 14)), counts, seriesColour(place)]);
+function whyNoPredictions(change) {
+  const [early, abstained] = ["without_model", "abstained"].map((name) => change[`predicted.${name}`]);
+  if (abstained) return `The scorer abstained on ${plural(abstained, "event")}, and gave no label in this period.`;
+  if (early) return `There was no model yet, so ${plural(early, "event")} got no label.`;
+  return "No predictions in this period. Try: streamnb send events FILE";
+}
+
+function showDrift({ predicted, drifts, change, sources }, over) {
+  const whenEmpty = whyNoPredictions(change);
+  const names = tickLabels(predicted.classes.map(([name]) => name), 36, 1);
+  const classes = predicted.classes.map(([, counts], place) => [names[place], counts, seriesColour(place)]);
   const figure = classes.length > MOST_STACKED_CLASSES
     ? classRows(predicted.classes, over)
     : stackedShares(classes, over, "classes");
-  draw($("predicted-chart"), "The share of each predicted class over time", figure, NO_PREDICTIONS);
+  draw($("predicted-chart"), "The share of each predicted class over time", figure, whenEmpty);
 
   const bands = [["90% and over", 9, 10, 1], ["70–90%", 7, 9, 0.65], ["50–70%", 5, 7, 0.4], ["under 50%", 0, 5, 0.18]];
   const confidence = (predicted.bins.length ? bands : []).map(([name, from, to, opacity]) =>
     [name, addedUp(predicted.bins.slice(from, to)), faded(colour("accent"), opacity)]);
   draw($("confidence-chart"), "How sure the predictions were over time",
-    stackedShares(confidence, over, "confidence"), NO_PREDICTIONS);
+    stackedShares(confidence, over, "confidence"), whenEmpty);
 
-  fillTable($("drifts"), ["When", "What", "How much"],
+  fillLiveTable($("drifts"), ["When", "What", "How much"],
     drifts.toReversed().map((drift) => [
       unbroken(clock(drift.time, true)), leveled(drift.level, drift.title),
-      element("span", { class: "wrapped" }, drift.detail),
+      element("span", { class: "wrapped" }, drift.detail,
+        drift.source && sources.length > 1 ? ` (${drift.source.replaceAll("_", "-")})` : ""),
     ]),
     "No drift in this period.");
 }
@@ -68,19 +75,22 @@ function showDrift({ predicted, drifts }, over) {
 function showFlow({ throughput, lag, services, scorers, now }, over) {
   const figure = (series, title, format) => ({
     traces: Object.entries(over.x.length ? series : {}).map(([service, values], place) =>
-      ({ ...line(service, over.x, values, seriesColour(place), format, { dash: DASHES[place] }), connectgaps: false })),
+      line(service, over.x, values, seriesColour(place), format, { dash: DASHES[place] })),
     layout: over.layout(axis(title, {
-      rangemode: "nonnegative", autorangeoptions: { include: [0, 1] },
+      rangemode: "nonnegative", autorangeoptions: { include: [0, Number(!Object.values(series).flat().some(Boolean))] },
     })),
   });
   const idle = "No worker has reported yet. Start them with: streamnb up";
   draw($("throughput-chart"), "Throughput over time", figure(throughput, "records a second", ",.1f"), idle);
   draw($("lag-chart"), "Lag over time", figure(lag, "offsets behind, at most", ","), idle);
 
+  const stateOf = ({ runs, is_stuck, lag: behind }) => {
+    if (!runs) return leveled(behind ? "bad" : "waiting", "stopped");
+    return is_stuck ? leveled("bad", "stuck") : leveled("good", "running");
+  };
   fillTable($("services"), ["Service", "State", "#Records a second", "#Lag"],
     Object.entries(services).map(([service, own]) => [
-      service, own.runs ? leveled("good", "running") : leveled(own.lag ? "bad" : "waiting", "stopped"),
-      perSecond(own.rate), whole(own.lag),
+      service, stateOf(own), perSecond(own.rate), whole(own.lag),
     ]),
     "The broker has not answered yet.");
 
@@ -98,17 +108,17 @@ function showFlow({ throughput, lag, services, scorers, now }, over) {
     "No scorer has reported yet. Start one with: streamnb score");
 }
 
-function showRecords({ predictions, letters, refused }) {
-  fillTable($("predictions"), ["When", "Id", "Label", "#Probability"],
+function showRecords({ predictions, letters, refused, totals }) {
+  fillLiveTable($("predictions"), ["When", "Id", "Label", "#Probability"],
     predictions.map((own) => [
-      unbroken(clock(own.time, true)), named(own.id ?? NONE),
+      clock(own.time, true), own.id === null ? NONE : named(own.id),
       own.label === null ? leveled("waiting", "no label") : named(own.label),
       shareBar(own.confidence),
     ]),
     "No predictions yet.");
   fill($("refused"), refused.map(([service, kind, count]) =>
     element("span", {}, element("small", {}, `${service} `), `${kind.replaceAll("_", " ")}: ${whole(count)}`)));
-  fillTable($("letters"), ["When", "Reason, record and source"],
+  fillLiveTable($("letters"), ["When", "Reason, record and source"],
     letters.map((own) => [
       unbroken(clock(own.time, true)),
       [
@@ -118,4 +128,8 @@ function showRecords({ predictions, letters, refused }) {
       ],
     ]),
     "No record has been refused.");
+  fill($("letters-note"), letters.length < totals.refused
+    ? `These are ${whole(letters.length)} of ${whole(totals.refused)}: the latest, and a few of each kind. ` +
+      "For all of them: streamnb tail dead-letters"
+    : "");
 }

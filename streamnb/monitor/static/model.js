@@ -12,20 +12,39 @@ function showModelFacts(model) {
     `${whole(model.keys)} of at most ${plural(model.max_keys, "key")}: `, cap);
 }
 
+// Rows must not move under a reader, so in sight the tables wait until the model is much changed.
+function isDescriptionDue(model) {
+  if (model?.id !== description?.id) return Boolean(description || model?.classes);
+  if (model?.version === description?.version) return false;
+  const { top, bottom } = $("model-tables").getBoundingClientRect();
+  const isInSight = top < innerHeight && bottom > 0;
+  return !isInSight || model.examples >= 2 * description.examples || model.classes !== description.all_classes;
+}
+
+function showTablesAge(model) {
+  $("tables-age").hidden = !description || model?.version === description.version;
+  fill($("tables-version"), `The tables are of version ${whole(description?.version)}.`);
+}
+
 function showModel(latest) {
+  const isAnother = latest?.id !== description?.id;
+  const hadModel = description !== null;
   description = latest;
+  if (isAnother) {
+    searchModel();
+    if (hadModel) fill($("answer"), empty("The probabilities and their reasons appear here."));
+  }
   const { classes = [], tokens = [], numbers = [] } = latest ?? {};
   const hasOneField = latest?.all_fields === 1;
   const chip = ({ field, value }) =>
     element("span", { title: `${field}: ${value}` },
       hasOneField ? null : element("small", {}, `${field} `), value);
   const rows = classes.map((own) => [
-    named(own.label), (own.count < 1000 ? decimal : whole)(own.count),
+    classButton(own.label), amount(own.count),
     shareBar(own.prior), element("div", { class: "chips" }, own.telling.slice(0, 7).map(chip)),
   ]);
-  if (latest?.all_classes > classes.length) {
-    rows.push([`and ${whole(latest.all_classes - classes.length)} rarer`, "", "", ""]);
-  }
+  const cut = cutNote(classes.length, latest?.all_classes, "largest classes");
+  fill($("priors-note"), cut && `${cut} Search for any other.`);
   fillTable($("priors"), ["Class", "#Count", "#Prior", "Most telling"], rows, NO_MODEL);
   $("field-choice").hidden = !tokens.length && !numbers.length;
   fillSelect($("field"), [
@@ -45,7 +64,7 @@ const PROBABILITY = {
 function omittedFields() {
   const { tokens, numbers, all_fields } = description;
   const omitted = all_fields - tokens.length - numbers.length;
-  return omitted ? ` The list leaves out ${plural(omitted, "field")}: use streamnb inspect.` : "";
+  return omitted ? ` The list leaves out ${plural(omitted, "field")}: search for their values.` : "";
 }
 
 // Classes go down the side, where there is room for any number of them.
@@ -59,7 +78,7 @@ function showProbabilityTable() {
     const cell = (share) =>
       element("span", { class: "shaded", style: `--share: ${(50 * share) / highest}%` }, percent(share));
     fill($("table-note"), `${PROBABILITY[tokens.formula]}, for the commonest ` +
-      `${tokens.values.length} of ${plural(tokens.distinct, "value")}.${omittedFields()}`);
+      `${tokens.values.length} of ${plural(tokens.distinct, "value")}. Search for any other.${omittedFields()}`);
     fillTable($("table"), ["Class", ...tokens.values.map(([text]) => `#“${shortened(text, 16)}”`)],
       rows((n) => tokens.values.map(([, shares]) => cell(shares[n]))));
   } else if (number) {

@@ -15,28 +15,46 @@ function suggestEvent({ classes, tokens, numbers }) {
   $("event").value = JSON.stringify(Object.fromEntries(fields), null, 2);
 }
 
-function answerParts({ probabilities, prior, features, rest, version }) {
-  const [[label], rival] = probabilities;
-  const parts = [
-    element("h3", {}, `Probabilities, from version ${whole(version)}`),
-    table(["Class", "#Probability"], probabilities.slice(0, 6).map(([name, p]) => [named(name), shareBar(p)])),
-  ];
-  if (!rival) return parts;
+// A share of the log odds, as the factor by which it multiplies the odds of the class that it favours.
+function effect(share, largest, [label, rival]) {
+  if (share === null) return "decisive"; // Infinite, which JSON cannot say.
+  const factor = Math.exp(Math.abs(share));
+  const times = factor > 1e6 ? "over 1,000,000" : factor.toLocaleString("en", { maximumSignificantDigits: 3 });
+  const favoured = shortened(share < 0 ? rival : label, 20);
+  return shareBar(Math.abs(share) / largest, `×${times} for ${favoured}`, share < 0 ? "warning" : "");
+}
+
+function reasonParts({ explained, prior, features, rest }) {
   const reasons = [
-    ...features.map(({ field, token, share }) => [token === null ? field : `${field}: ${token}`, share]),
-    ...(rest.count ? [[`${whole(rest.count)} others`, rest.share]] : []),
-    ["the prior", prior],
+    ...features.map(({ what, share }) => [what, share]),
+    ...(rest.count ? [[`${plural(rest.count, "smaller reason")} together`, rest.share]] : []),
+    ["how common each class is, before any evidence", prior],
   ];
   const largest = Math.max(1e-9, ...reasons.map(([, share]) => Math.abs(share)));
-  const weight = (share) => share === null
-    ? "decisive" // Infinite, which JSON cannot say.
-    : shareBar(Math.abs(share) / largest, `${share < 0 ? "−" : "+"}${Math.abs(share).toFixed(2)}`,
-      share < 0 ? "warning" : "");
+  const [label, rival] = explained.map((name) => shortened(name, 40));
   return [
-    ...parts,
-    element("h3", {}, `Why “${shortened(label, 40)}” and not “${shortened(rival[0], 40)}”`),
-    table(["Evidence", "#Share of the log odds"], reasons.map(([what, share]) => [named(what), weight(share)])),
-    ...(features.length ? [] : [empty("The model knows none of this event's values.")]),
+    element("h3", {}, `Why “${label}” rather than “${rival}”`),
+    table(["Evidence", "#Multiplies the odds"],
+      reasons.map(([what, share]) => [named(what), effect(share, largest, explained)])),
+  ];
+}
+
+function answerParts(answer) {
+  const { label, probabilities, all_classes, version, explained, features, ignored, all_ignored, notes } = answer;
+  const note = (text) => (text ? [element("p", { class: "note" }, text)] : []);
+  const silence = "Nothing in this event is known to the model, so it answers by how common each class is.";
+  return [
+    element("h3", {}, label === null ? "No label" : `“${label}”`, element("small", {}, ` from version ${whole(version)}`)),
+    ...(features.length || explained[1] === null ? [] : [element("p", {}, leveled("warning", silence))]),
+    ...note(notes.join(" ")),
+    table(["Class", "#Probability"], probabilities.map(([name, p]) => [named(name), shareBar(p)])),
+    ...note(cutNote(probabilities.length, all_classes, "likeliest")),
+    ...(explained[1] === null ? [] : reasonParts(answer)),
+    ...(ignored.length ? [
+      element("h3", {}, "Ignored, or new to the model"),
+      table(["Field", "Why"], ignored.map(([field, why]) => [named(field), why])),
+      ...note(cutNote(ignored.length, all_ignored, "first")),
+    ] : []),
   ];
 }
 

@@ -6,12 +6,13 @@ probability (f4), then the chosen label's text, which is empty where the scorer 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from zlib import crc32
 
 import numpy as np
 
-from streamnb.analysis.judging import Judgement, judge
+from streamnb.analysis.judging import MOST_RANKED_CLASSES, Judgement, judge, reported_shift
+from streamnb.analysis.scores import Scores, ScoreSum
 from streamnb.model.decisions import ABSTAIN
 from streamnb.model.input.labels import Label, canonical
 from streamnb.model.jit import Floats, Ints
@@ -20,6 +21,7 @@ from streamnb.records.predictions import top_columns
 _CLASS = np.dtype([("hash", "<u4"), ("probability", "<f4")])
 _HEAD = 4
 _OTHERS = crc32(b"")
+_MOST_CELLS = 100_000
 
 
 def pack_answers(
@@ -52,7 +54,7 @@ def judge_answers(answers: Sequence[bytes], labels: Sequence[Label]) -> Judgemen
     chosen, top = np.full(len(truth), ABSTAIN), np.full(len(truth), ABSTAIN)
     confidence, of_truth = np.zeros(len(truth)), np.zeros(len(truth))
 
-    rows_by_end = defaultdict(list)
+    scores, rows_by_end = ScoreSum(_MOST_CELLS), defaultdict(list)
     for row, answer in enumerate(answers):
         end = _HEAD + _CLASS.itemsize * int.from_bytes(answer[:_HEAD], "little")
         if _HEAD < end <= len(answer):
@@ -61,6 +63,8 @@ def judge_answers(answers: Sequence[bytes], labels: Sequence[Label]) -> Judgemen
         packed = b"".join([answers[row][_HEAD:end] for row in rows])
         classes = np.frombuffer(packed, _CLASS).reshape(len(rows), -1)
         probabilities = np.nan_to_num(classes["probability"]).clip(0, 1)
+        for part in _scores_of(classes["hash"], probabilities, hashes[rows].astype(np.int64)):
+            scores.add(part)
         is_truth = classes["hash"] == hashes[rows, None]
         is_truth[:, -1] |= (classes["hash"][:, -1] == _OTHERS) & ~is_truth.any(axis=1)
         best = np.arange(len(rows)), probabilities.argmax(axis=1)
@@ -73,4 +77,24 @@ def judge_answers(answers: Sequence[bytes], labels: Sequence[Label]) -> Judgemen
     if not (kept := confidence > 0).any():
         return None
     names = [text.decode(errors="replace") for text in place_of]
-    return judge(names, np.stack([truth, chosen, top])[:, kept], confidence[kept], of_truth[kept])
+    judged = judge(names, np.stack([truth, chosen, top])[:, kept], confidence[kept], of_truth[kept])
+    judged.scores = total.packed() if (total := scores.total()) else None
+    return judged
+
+
+def _scores_of(hashes: Ints, probabilities: Floats, truths: Ints) -> Iterator[Scores]:
+    """Those of each set of answers that list the same classes. Answers cut by --top have none."""
+    if hashes.shape[1] > MOST_RANKED_CLASSES:
+        return
+    is_whole = (hashes[:, -1] != _OTHERS) & probabilities.any(axis=1)
+    while is_whole.any():
+        listed = hashes[is_whole.argmax()]
+        rows = is_whole & (hashes == listed).all(axis=1)
+        is_whole &= ~rows
+        column_of = {own: column for column, own in enumerate(listed.tolist())}
+        unlisted = list({*truths[rows].tolist()} - column_of.keys())
+        column_of |= {own: column for column, own in enumerate(unlisted, len(listed))}
+        if len(ids := [*listed.tolist(), *unlisted]) <= MOST_RANKED_CLASSES:
+            columns = np.array([column_of[own] for own in truths[rows].tolist()])
+            shares = probabilities[rows].astype(np.float64)
+            yield Scores.of(shares, np.array(ids), columns, reported_shift(len(ids)))

@@ -92,6 +92,7 @@ class Joiner:
         state = self.changelogs[batch.partition.number].write(step.changes)
         judged = judge_answers(step.answers, step.truths)
         details = Details(judged=judged, awaited=step.awaited, labelled=len(step.answers))
+        details.expired = self.changelogs[batch.partition.number].progress.counts.expired
         tally = Tally(len(examples), len(refusals))
         return Outcome(batch, examples + state, tally, refusals, details)
 

@@ -6,12 +6,10 @@ import msgspec
 
 from streamnb.log import Message
 from streamnb.pipeline.clock import Clock
-from streamnb.pipeline.metrics.reports import Refusal, Report
+from streamnb.pipeline.metrics.refusals import listed_refusals
+from streamnb.pipeline.metrics.reports import Report
 from streamnb.pipeline.service import Outcome
 from streamnb.pipeline.stream import Stream
-
-_LATEST_REFUSALS = 5
-_LONGEST_REASON, _LONGEST_VALUE = 300, 200
 
 
 class Reporter:
@@ -29,16 +27,9 @@ class Reporter:
     def on(self, outcome: Outcome) -> list[Message]:
         """The outcome's report, unless there is nothing to tell."""
         records, refusals = outcome.batch.records, outcome.refusals
-        if not (records or outcome.tally.used or outcome.details.serving):
+        details = outcome.details
+        if not (records or outcome.tally.used or details.serving or details.expired):
             return []
-        latest = [
-            Refusal(
-                records[index].offset,
-                str(refusals[index])[:_LONGEST_REASON].encode(errors="replace").decode(),
-                (records[index].value or b"")[:_LONGEST_VALUE].decode(errors="replace"),
-            )
-            for index in sorted(refusals)[-_LATEST_REFUSALS:]
-        ]
         report = Report(
             self._service,
             outcome.batch.partition.number,
@@ -46,23 +37,39 @@ class Reporter:
             outcome.tally.used,
             outcome.tally.skipped,
             dict(Counter(error.kind.value for error in refusals.values())),
-            latest,
-            **msgspec.structs.asdict(outcome.details),
+            listed_refusals(records, refusals),
+            **msgspec.structs.asdict(details),
         )
         return [self._fitted(report)]
 
     def _fitted(self, report: Report) -> Message:
-        if (message := self._encoded(report)).size <= self._max_bytes:
-            return message
-        # Thousands of long labels must not stop a worker. The totals stay exact without them.
-        report.refusals = []
-        if report.judged:
-            report.judged.classes, report.judged.confusion = [], []
-        if report.predicted:
-            report.predicted.classes, report.predicted.latest = {}, []
-        if report.judged and self._encoded(report).size > self._max_bytes:
-            report.judged.errors = b""
+        """Thousands of long names must not stop a worker. The totals stay exact without them."""
+        for leave_out in _without_samples, _without_names, _without_errors:
+            if (message := self._encoded(report)).size <= self._max_bytes:
+                return message
+            leave_out(report)
         return self._encoded(report)
 
     def _encoded(self, report: Report) -> Message:
         return Message(self._topic, msgspec.json.encode(report), self._key, partition=0)
+
+
+def _without_samples(report: Report) -> None:
+    report.samples = []
+    if report.judged:
+        report.judged.scores = None
+
+
+def _without_names(report: Report) -> None:
+    report.refusals = []
+    if report.judged:
+        report.judged.classes, report.judged.confusion = [], []
+    if report.predicted:
+        report.predicted.classes, report.predicted.latest = {}, []
+
+
+def _without_errors(report: Report) -> None:
+    if report.judged:
+        report.judged.errors = b""
+    if report.serving:
+        report.serving = msgspec.structs.replace(report.serving, setup=None)

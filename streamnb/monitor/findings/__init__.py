@@ -1,0 +1,61 @@
+"""The findings at the top of the dashboard: what an operator should know, worst first.
+
+Prometheus gets the same ones, so the alert rules and the page agree.
+"""
+
+from streamnb.monitor.findings.finding import BAD, GOOD, LEVELS, WAITING, Finding, listed
+from streamnb.monitor.findings.inputs import of_inputs
+from streamnb.monitor.findings.quality import of_quality, recoveries
+from streamnb.monitor.findings.workers import of_records, of_workers
+from streamnb.monitor.history import History
+from streamnb.monitor.observer import Observer
+from streamnb.monitor.quality_view import QualityView
+from streamnb.monitor.watcher import Watcher
+
+
+def findings(observer: Observer, now: float) -> list[Finding]:
+    """The caller must hold the watcher's lock."""
+    watcher, model = observer.watcher, observer.model
+    if outage := watcher.outage:
+        has_figures = watcher.answered_at
+        then = "The figures are the last known." if has_figures else "The monitor keeps trying."
+        return [Finding(BAD, "Broker unreachable", f"{outage} {then}")]
+    if problem := observer.problem:
+        return [Finding(BAD, "The monitor cannot read the stream", problem)]
+    if not watcher.has_caught_up:
+        return [Finding(WAITING, "Reading the history", "The figures are not complete yet.")]
+    history = watcher.history
+    found = [*of_workers(watcher, model, now), *of_history(history, now)]
+    if model.problem:
+        found.append(Finding(BAD, "The model cannot be read", model.problem))
+    if not model.summary or not model.summary.classes:
+        found.append(_no_model(history))
+    found.sort(key=lambda own: LEVELS.index(own.level))
+    return (found or [_all_well(watcher, now)]) + recoveries(history, now)
+
+
+def of_history(history: History, now: float) -> list[Finding]:
+    """Broken inputs come first, as they are the likely cause of whatever else is wrong."""
+    return [*of_inputs(history, now), *of_records(history, now), *of_quality(history, now)]
+
+
+def _no_model(history: History) -> Finding:
+    events = history.totals.count("predicted.without_model")
+    unanswered = f" With no model yet, {events:,} events got no label." if events else ""
+    advice = f"Nothing has been learnt yet.{unanswered} Try: streamnb send examples FILE"
+    return Finding(WAITING, "Waiting for examples", advice)
+
+
+def _all_well(watcher: Watcher, now: float) -> Finding:
+    history = watcher.history
+    names = [f"the {service}" for service, runs in watcher.running.items() if runs]
+    if not names:
+        return Finding(WAITING, "No worker is running", "Start them with: streamnb up")
+    detail = f"{listed(names).capitalize()} {'keep' if len(names) > 1 else 'keeps'} up."
+    recent, source = history.timeline.change("15m", now), history.source(now)
+    if (accuracy := QualityView(recent, source, history.classes.names).accuracy) is not None:
+        return Finding(GOOD, "All is well", f"{detail} Accuracy is {accuracy:.1%} over 15 minutes.")
+    if recent.count("learner.used") or recent.count("joiner.labelled"):
+        unjudged = "Labels have come in the last 15 minutes, but no answer was judged by them."
+        return Finding(GOOD, "All is well", f"{detail} {unjudged}")
+    return Finding(GOOD, "All is well", f"{detail} No label has come in 15 minutes.")
