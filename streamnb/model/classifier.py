@@ -5,6 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from datetime import timedelta
 from numbers import Integral
 from operator import itemgetter
@@ -16,6 +17,7 @@ from river import base
 
 from streamnb.errors import InputError, RefusalKind, SettingsError
 from streamnb.model import frames
+from streamnb.model.changes.retune import retune_counted
 from streamnb.model.decisions import NO_SUCH_CLASS, Rule
 from streamnb.model.explanation import explain
 from streamnb.model.explanation.display import as_html
@@ -222,6 +224,24 @@ class NaiveBayes(base.MiniBatchClassifier):
         self._check_can_unlearn([None] if times is None else times)
         self._change(ModelState.unlearn, self._examples(X, y, w, times))
 
+    def retune(self, X: Any, y: Any, w: Any = None, *, t: Any = None) -> None:
+        """Fit the weights and tuning again, as after unlearning bad labels. No count changes.
+
+        Give rows that the model has learnt, oldest first and with the same weights and times: all
+        of them, or the latest. Rows that it has plainly not learnt are refused.
+
+        Examples
+        --------
+        >>> X, y = [{"text": "free prize"}, {"text": "team lunch"}] * 50, ["spam", "ham"] * 50
+        >>> model = NaiveBayes()
+        >>> model.learn_many(X + X, y + y[::-1])
+        >>> model.unlearn_many(X, y[::-1])
+        >>> model.retune(X, y)
+        >>> model.predict_proba_one({"text": "free prize"})["spam"] > 0.99
+        True
+        """
+        self._change(self._retune, self._examples(X, y, w, t))
+
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of every class. It is empty before the first example.
 
@@ -347,18 +367,18 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> model.class_counts
         {'ham': 1.0, 'spam': 1.0}
         """
-        shaping = other._state.settings.arguments
-        del shaping["alpha"], shaping["max_keys"]
-        if self._state.settings.counts_like(other._state.settings):
-            del shaping["mode"]
-        if differing := differences(self._state.settings, shaping):
-            raise SettingsError(f"The models count differently: here {'; '.join(differing)}.")
         renames = [list((each._state.settings.renames or {}).items()) for each in (self, other)]
         if sorted(renames[0], key=itemgetter(1)) != sorted(renames[1], key=itemgetter(1)):
             raise SettingsError(
                 f"The models' fields were renamed differently: here {dict(renames[0])}, not "
                 f"{dict(renames[1])}. Rename them alike with streamnb alter."
             )
+        shaping = other._state.settings.arguments
+        del shaping["alpha"], shaping["max_keys"]
+        if self._state.settings.counts_like(other._state.settings):
+            del shaping["mode"]
+        if differing := differences(self._state.settings, shaping):
+            raise SettingsError(f"The models count differently: here {'; '.join(differing)}.")
         # The two locks are held in turn, so that merging in both directions cannot deadlock.
         self._change(self._merge, other._read(ModelState.stored))
 
@@ -441,6 +461,11 @@ class NaiveBayes(base.MiniBatchClassifier):
 
     def _merge(self, state: ModelState, stored: Stored) -> None:
         self._state = merged(state, stored)
+
+    def _retune(self, state: ModelState, examples: Examples) -> None:
+        aside = deepcopy(state)
+        retune_counted(aside, examples)
+        self._state = aside
 
     def _rule(
         self, thresholds: Mapping[Any, float] | None, min_confidence: float, labels: list[Label]

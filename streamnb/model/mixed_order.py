@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from streamnb.model.format.schema import Tuning
 from streamnb.model.formulas.runs import LONG_RUN, MOST_CREDIT, is_skewed
 from streamnb.model.input.labels import Labels
 from streamnb.model.jit import Floats, Ints
@@ -39,7 +40,7 @@ def learn_in_any_order(model: ModelState, examples: Examples) -> None:
     rows = len(examples.weights)
     may_refit = rows >= _LEAST_ROWS and rows >= _LEAST_MULTIPLE * model.examples
     model.learn(examples)
-    if may_refit and _can_refit(model) and _is_spoilt(model, model.class_numbers(examples.labels)):
+    if may_refit and _can_refit(model) and is_spoilt(model, model.class_numbers(examples.labels)):
         _refit(model, examples)
 
 
@@ -75,7 +76,7 @@ class Reservoir:
 
     def finish(self) -> None:
         model = self._model
-        if self.rows < _LEAST_ROWS or not _is_spoilt(model, np.array(self._latest)):
+        if self.rows < _LEAST_ROWS or not is_spoilt(model, np.array(self._latest)):
             return
         sample = [example for _, chunk in self._take_all() for example in chunk]
         rows, labels, weights, times = zip(*sample, strict=True)
@@ -100,10 +101,10 @@ class Reservoir:
 def _can_refit(model: ModelState) -> bool:
     """With a half-life in examples the counts depend on order too, so shuffling would not help."""
     settings = model.settings
-    return settings.has_weights and (settings.half_life is None or settings.uses_event_time)
+    return settings.has_weights and not settings.ages_by_examples
 
 
-def _is_spoilt(model: ModelState, class_indexes: Ints) -> bool:
+def is_spoilt(model: ModelState, class_indexes: Ints) -> bool:
     """Whether the rows left the model wary, or ended on classes that are unlike the rest."""
     if len(model.labels) < 2:
         return False
@@ -149,23 +150,34 @@ def _field_in_order(model: ModelState, examples: Examples) -> str | None:
     return None
 
 
-def _refit(model: ModelState, examples: Examples) -> None:
+def shuffled(model: ModelState, examples: Examples) -> Examples | None:
+    """A sample of rows that the model has just learnt, unless no weights should be fitted on it."""
     sample = examples.only(np.random.default_rng(0).permutation(len(examples.weights))[:_MOST_ROWS])
     if not _has_every_class(model, sample):
-        return
+        return None
     if model.is_wary and (field := _field_in_order(model, examples)):
         logger.warning(
             "The rows are sorted by label and by %r, which therefore gives the label away. Ignore "
             "that field for better answers. Until then the model answers as robust mode does.",
             field,
         )
+        return None
+    return sample
+
+
+def for_sorted_counts(tuning: Tuning) -> Tuning:
+    """A tuning from shuffled rows, for a model that counted them in their own order."""
+    loss = tuning.loss + _FADING_COPY_LOSS
+    faster = tuple(msgspec.structs.replace(each, loss=loss) for each in tuning.faster)
+    return msgspec.structs.replace(tuning, faster=faster)
+
+
+def _refit(model: ModelState, examples: Examples) -> None:
+    if (sample := shuffled(model, examples)) is None:
         return
     scratch = ModelState(model.settings)
     scratch.learn(sample)
-    tuning = scratch.tuning
-    loss = tuning.loss + _FADING_COPY_LOSS
-    faster = tuple(msgspec.structs.replace(each, loss=loss) for each in tuning.faster)
-    model.tuning = msgspec.structs.replace(tuning, faster=faster)
+    model.tuning = for_sorted_counts(scratch.tuning)
     assert model.weights
     assert scratch.weights
     numbers = model.indexes_of(scratch.classes.labels)

@@ -159,6 +159,11 @@ class Settings(SettingsSchema, frozen=True):
         return any(self.half_lives) and not self.uses_event_time
 
     @property
+    def ages_by_examples(self) -> bool:
+        """Whether even its longest copy does, so that nobody knows how far an example has faded."""
+        return self.half_life is not None and not self.uses_event_time
+
+    @property
     def without_effect(self) -> dict[str, str]:
         """A warning by the name of each setting that was given, but that this mode ignores."""
         ignored = f"has no effect in {self.mode} mode. Leave it out, or use"

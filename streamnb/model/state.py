@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from streamnb.errors import InputError, RefusalKind
 from streamnb.model.counts.dump import Dump
-from streamnb.model.counts.eviction import choose_victims
+from streamnb.model.counts.eviction import choose_victims, shared_values
 from streamnb.model.counts.store import UNLIMITED, CountStore
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.workspace import Workspace, workspace_for
@@ -102,6 +102,18 @@ class ModelState:
         copy.add(self.stored())
         copy.tuning = self.tuning
         return copy
+
+    def excerpt(self, other: "ModelState") -> "ModelState":
+        """A copy with no weights, and with only the tokens and bins that the other has too."""
+        first, *faster = (
+            store.dump(self.clock, shared_values(store.tables, other.tables[0]))
+            for store in self._stores
+        )
+        excerpt, tuning = self.blank(), self.tuning
+        header = Header(self.settings, self.classes.labels, self.examples, tuning, clock=self.clock)
+        excerpt.add(Stored(header, first, tuple(faster)))
+        excerpt.tuning = tuning
+        return excerpt
 
     def hold(self, stored: Stored) -> None:
         """Hold these counts, weights and tuning in place of its own. Class indexes may change."""

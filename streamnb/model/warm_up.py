@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from streamnb.model.changes.correction import correct
+from streamnb.model.changes.forget import without_class
 from streamnb.model.explanation import explain
 from streamnb.model.formulas.prior import priors
 from streamnb.model.input.checker import RowChecker
@@ -44,10 +46,14 @@ def warm_up(
     field_id("text")  # A field can be renamed while the service runs.
     if awaits_labels:
         tune_on_served(model, examples, served_scores(model, rows))
+        correct(model, examples, examples)
 
 
 if __name__ == "__main__":
     for settings in EVERY_KIND:
         warm_up(settings, explains=True, awaits_labels=True)
+    model = ModelState(EVERY_KIND[0])
+    model.learn(Examples(model.checker.check([{}]), Labels.checked(["one"]), np.ones(1)))
+    without_class(model.stored(), "one")
     priors(np.ones(1), robust=True)
     RowChecker(Settings()).sift([{"text": "too many " * MAX_TOKENS}])

@@ -1,10 +1,14 @@
 """What a batch does to the model, as a delta."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.analysis.judging import Judgement, judge_probabilities
+from streamnb.model.changes.correction import can_correct, correct
+from streamnb.model.changes.replay import counted
 from streamnb.model.format.stored import Stored, no_counts, only_removed, with_removed, with_weights
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
@@ -19,7 +23,8 @@ class Update(NamedTuple):
 
     added: Examples
     # For each added example, the scores that this model served, which are empty if it is not to be
-    # tuned on. With None, for one or for all, the model scores it now.
+    # tuned on. With None, for one or for all, the model scores it now. Beside examples that are
+    # removed, those with empty scores are taken for their corrections.
     served: list[bytes | None] | None = None
     removed: Examples | None = None
 
@@ -34,6 +39,7 @@ def learn_into_delta(
     the steps that its weights take.
     """
     examples, served = update.added, _served(model, update)
+    is_correction = _corrections(model, update)
     added, rows = model.blank(), len(examples.weights)
     added.count(examples)
     if model.weights:
@@ -55,17 +61,41 @@ def learn_into_delta(
         if served is not None:
             tune_on_served(model, examples, served)
         if not is_bulk:
-            model.learn(examples, tune=served is None)
-    delta = added.stored(tuning=model.tuning)
-    if model.weights:
-        steps = model.weights.end_journal(share, model.clock)
-        delta = with_weights(delta, model.classes.labels, steps)
+            _learn(model, examples, is_correction, tune=served is None)
+    delta = added.stored()
     if is_bulk:
         model.add(delta)
     if update.removed is not None:
         delta = less_examples(delta, model, update.removed)
         model.add(only_removed(delta))
-    return delta, judged
+        if can_correct(model.settings):
+            correct(model, update.removed, examples.only(is_correction))
+    if model.weights:
+        steps = model.weights.end_journal(share, model.clock)
+        delta = with_weights(delta, model.classes.labels, steps)
+    return delta.with_header(tuning=model.tuning), judged
+
+
+def _corrections(model: ModelState, update: Update) -> NDArray[np.bool_]:
+    if update.removed is None or update.served is None or not can_correct(model.settings):
+        return np.zeros(len(update.added.weights), np.bool_)
+    return np.array([each == b"" for each in update.served], np.bool_)
+
+
+def _learn(
+    model: ModelState, examples: Examples, is_correction: NDArray[np.bool_], tune: bool
+) -> None:
+    """A correction is only counted for now, as its old label would still speak against it."""
+    if not is_correction.any():
+        model.learn(examples, tune)
+        return
+    changes = np.flatnonzero(np.diff(is_correction)) + 1
+    for first, end in pairwise([0, *changes, len(is_correction)]):
+        run = examples.only(np.arange(first, end))
+        if is_correction[first]:
+            model.count(run)
+        else:
+            model.learn(run, tune)
 
 
 def _served(model: ModelState, update: Update) -> list[bytes | None] | None:
@@ -102,11 +132,10 @@ def less_examples(delta: Stored, model: ModelState, examples: Examples) -> Store
 
     With a half-life in examples, nobody knows how far one has faded, so it is left to fade away.
     """
-    taken = model.blank()
-    taken.count(examples._replace(times=np.minimum(examples.times, model.clock)))
+    taken = counted(model, examples)
     counts, settings = taken.stored(), model.settings
     dumps = [
         no_counts(len(counts.header.classes)) if half_life and settings.depends_on_order else dump
-        for half_life, dump in zip(settings.half_lives, (counts.dump, *counts.faster), strict=True)
+        for half_life, dump in zip(settings.half_lives, counts.copies, strict=True)
     ]
     return with_removed(delta, counts.header.classes, dumps, retracted=taken.examples)

@@ -6,6 +6,8 @@ import pickle
 import pytest
 
 from streamnb import NaiveBayes, SettingsError
+from streamnb.analysis.description import fields_as_text
+from streamnb.cli.options.files import ReadingOptions
 from streamnb.model.changes.alter import Alteration, altered
 from streamnb.model.format import container
 from streamnb.model.format.schema import Source
@@ -113,7 +115,7 @@ def test_renames_survive_saving_pickling_cloning_and_merging(tmp_path):
     model.merge(clone)
     original.merge(original)
     assert_same_answers(model, original, ROWS, within=1e-6)
-    with pytest.raises(SettingsError, match="differently"):
+    with pytest.raises(SettingsError, match="renamed differently"):
         original.merge(model)
 
 
@@ -225,3 +227,16 @@ def test_a_checker_ignores_a_field_of_plain_rows_too():
     model = trained([({"a": "x", "b": "x"}, 1), ({"a": "y", "b": "y"}, 2)], mode="robust")
     for _ in range(2):  # The second row is packed as it is.
         assert model._state.probabilities(checker.check([{"a": "x"}])).tolist() == [[0.5, 0.5]]
+
+
+def test_a_csv_column_is_read_as_it_was_learnt_by_either_name():
+    examples = [({"code": f"0{n % 2}7", "size": n}, n % 2) for n in range(10)]
+    model, _ = alter(trained(examples, features={"size": "category"}), renames={"code": "tag"})
+    stored, _ = altered(model._state.stored(), Alteration(renames={"size": "width"}))
+    options = ReadingOptions().file_options(
+        stored.header.settings,
+        stored.header.roles,
+        needs_label=False,
+        learnt_as_text=fields_as_text(stored),
+    )
+    assert all(map(options.text_columns, ["code", "tag", "size", "width"]))

@@ -3,10 +3,13 @@
 Never write the samples again. Each was made by `trained(EXAMPLES, **SETTINGS[name]).save(...)`,
 and the delta by `with_removed` from the robust model, less its third example. The pickle is a dict
 of the same models by name, made by release 0.1.0. The samples with weights learnt
-`tickets(60, classes=3)`.
+`tickets(60, classes=3)`. In the renamed one, `text` then became `body` and `message`, and `amount`
+became `total`.
 """
 
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,3 +115,18 @@ def test_a_sample_with_weights_gives_the_probabilities_that_it_gave(name, expect
     )
     assert list(model.predict_proba_one(row).values()) == pytest.approx(expected, abs=1e-9)
     assert_same_counts(model, trained(zip(*tickets(60, classes=3), strict=True), mode="robust"))
+
+
+@pytest.mark.parametrize(("text", "amount"), [("text", "total"), ("message", "amount")])
+def test_the_renamed_sample_answers_as_the_weighted_one_by_any_name(text, amount):
+    row = {text: "wörd9 wörd20 wörd99", amount: 0.5, "age": 3, "plan": "pro"}
+    answer = list(sample("renamed").predict_proba_one(row).values())
+    assert answer == pytest.approx([0.519367109, 0.2727969467, 0.2078359443], abs=1e-9)
+
+
+@pytest.mark.slow
+def test_the_released_version_refuses_a_renamed_model(released):
+    command = [*released, sys.executable, "-m", "streamnb", "inspect"]
+    done = subprocess.run([*command, SAMPLES / "model-v1-renamed.snb"], capture_output=True)
+    assert done.returncode == 2
+    assert b"needs renames" in done.stderr

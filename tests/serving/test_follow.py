@@ -96,6 +96,8 @@ def test_only_a_copy_can_be_changed(local_bench):
         for change in model.learn_one, model.unlearn_one:
             with pytest.raises(StreamnbError, match=r"copy\(\)"):
                 change(x, y)
+        with pytest.raises(StreamnbError, match=r"copy\(\)"):
+            model.retune([x], [y])
         for own in model.copy(), copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
             own.learn_one(x, y)
             assert (type(own), learnt(own), learnt(model)) == (NaiveBayes, 31, 30)

@@ -40,6 +40,14 @@ def choose_victims(whole: Tables, shards: Sequence[Tables], max_keys: int) -> li
     return victims
 
 
+def shared_values(whole: Tables, other: Tables) -> Mask:
+    """Which of the whole's value keys the other has too."""
+    keys = _keys_in(whole.values, other.values, _keys_in(whole.fields, other.fields, _NO_FIELDS))
+    is_shared = np.zeros(whole.values.usage[0]["keys"], np.bool_)
+    is_shared[keys[keys != MISSING]] = True
+    return is_shared
+
+
 def _rarest(table: HashTable, columns: list[int], max_keys: int, in_shards: list[Ints]) -> Mask:
     """The keys to lose, with a last entry of False for MISSING to index.
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from streamnb.model.counts.counting import FAINTEST, HALF_LIVES_PER_SWEEP
-from streamnb.model.counts.dump import Dump, add_dump, dump_tables, without_cells
+from streamnb.model.counts.dump import Dump, Mask, add_dump, dump_tables, without_cells
 from streamnb.model.counts.eviction import Victims, choose_victims
 from streamnb.model.counts.hash_table import key_text
 from streamnb.model.counts.tables import (
@@ -75,9 +75,9 @@ class CountStore:
         weights[: len(kept)] = kept
         return self.holding(self.tables._replace(class_weights=weights))
 
-    def dump(self, clock: float) -> Dump:
-        """The counts as they are at this time."""
-        dump = dump_tables(self.tables, self._decay(self.state["landmark"], clock))
+    def dump(self, clock: float, keys: Mask | None = None) -> Dump:
+        """The counts as they are at this time: all, or the fields' and those of some value keys."""
+        dump = dump_tables(self.tables, self._decay(self.state["landmark"], clock), keys)
         if self.state["half_life"]:
             is_class = self.tables.class_weights > 0
             dump.class_weights[is_class] = np.maximum(dump.class_weights[is_class], FAINTEST)

@@ -44,7 +44,7 @@ from streamnb.model.jit import Floats, Ints, inline, inline_early, kernel
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.slots import slot_in
-from streamnb.model.weights.table import cells_in, decay_at, run_of, weight_of
+from streamnb.model.weights.table import cells_in, count_in, decay_at, run_of, weight_of
 from streamnb.model.weights.tiles import tile_size
 
 
@@ -137,9 +137,9 @@ def _credit_patterns(
             if not _side(pair, c):
                 continue
             if is_tile:
-                own = per_tile * math.log(1.0 + cell["count"] * decay / work.per_class[PRIOR, c])
+                own = per_tile * math.log(1.0 + count_in(cell) * decay / work.per_class[PRIOR, c])
             else:
-                own = per_gram * math.log(1.0 + cell["count"] * work.per_class[GRAM_SMOOTHING, c])
+                own = per_gram * math.log(1.0 + count_in(cell) * work.per_class[GRAM_SMOOTHING, c])
             own += (
                 cell["weight"] * decay * root_share(sizes["tiles"] if is_tile else sizes["grams"])
             )

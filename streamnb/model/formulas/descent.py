@@ -183,7 +183,7 @@ def _step(cell: Struct, d: float, step: tuple[float, float, float], unit: float)
 
 
 @inline
-def _dot(g: Floats, values: Floats, classes: int) -> float:
+def dot(g: Floats, values: Floats, classes: int) -> float:
     total = 0.0
     for c in range(classes):
         if g[c]:  # A class that is ruled out has a value of −∞.
@@ -204,18 +204,18 @@ def _step_trust(weights: Weights, work: Workspace, feature_count: int, classes: 
     """Step γ, each w and each b."""
     table, per_class, g = weights.table, work.per_class, work.per_class[GRADIENT]
     gamma, cell = exp_of(table, GAMMA_SLOT), cell_to_change(table, GAMMA_SLOT, NO_CLASS)
-    _step(cell, gamma * _dot(g, per_class[BRACKET], classes), TRUST_STEP, 1.0)
+    _step(cell, gamma * dot(g, per_class[BRACKET], classes), TRUST_STEP, 1.0)
     cell["weight"] = min(max(cell["weight"], LOWEST_BETA), HIGHEST_BETA)
     for slot, start, term in (
         (PRIOR_SLOT, PRIOR_START, LOG_PRIOR),
         (TILES_SLOT, TILES_START, TILE_EVIDENCE),
         (GRAMS_SLOT, GRAMS_START, GRAM_EVIDENCE),
     ):
-        _step_w(table, slot, start, gamma * _dot(g, per_class[term], classes))
+        _step_w(table, slot, start, gamma * dot(g, per_class[term], classes))
     share = gamma * root_share(weights.patterns.row[0]["known"])
     for place in range(min(feature_count, len(work.terms) - WEIGHTED_TERMS - 1)):
         if work.features[place]["known"]:
-            d = share * _dot(g, work.terms[WEIGHTED_TERMS + place], classes)
+            d = share * dot(g, work.terms[WEIGHTED_TERMS + place], classes)
             _step_w(table, slot_in(FIELD_SLOTS, work.features[place]["id"]), FIELD_START, d)
     for c in range(classes):
         if abs(g[c]) > LEAST_GRADIENT:

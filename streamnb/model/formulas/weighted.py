@@ -68,6 +68,7 @@ from streamnb.model.weights.slots import key_hash, slot_in
 from streamnb.model.weights.table import (
     WeightTable,
     cells_in,
+    count_in,
     decay_at,
     prefetch_run,
     run_of,
@@ -298,8 +299,8 @@ def _weigh_patterns(tables: Tables, weights: Weights, work: Workspace, live_clas
     total = 0.0
     for place in cells_in(run_of(table, GRAM_TOTALS_SLOT)):
         cell = table.cells[place]
-        per_class[GRAM_SMOOTHING, cell["class"]] = decay * cell["count"]
-        total += decay * cell["count"]
+        per_class[GRAM_SMOOTHING, cell["class"]] = decay * count_in(cell)
+        total += decay * count_in(cell)
     for c in range(classes):
         smoothing = (per_class[GRAM_SMOOTHING, c] + 1.0 / live_classes) / (total + 1.0)
         per_class[GRAM_SMOOTHING, c] = decay / smoothing
@@ -335,9 +336,9 @@ def _sum_cells(
         for at in range(pattern["first"], pattern["first"] + pattern["length"]):
             cell = cells[uint64(at)]
             owner = uint64(cell["class"])
-            seen += cell["count"]
+            seen += count_in(cell)
             weight_sum[owner] += cell["weight"]
-            product[owner] *= 1.0 + cell["count"] * inverse[owner]
+            product[owner] *= 1.0 + count_in(cell) * inverse[owner]
             if product[owner] > LARGEST_PRODUCT:
                 out[owner], product[owner] = out[owner] + math.log(product[owner]), 1.0
         known += seen > least

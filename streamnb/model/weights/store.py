@@ -86,7 +86,7 @@ class WeightStore:
         # Entries from long before the landmark have faded to nothing.
         growth = 2.0 ** max(self._half_lives_to(clock), -200.0)
         self.table = _added(self.table, faded(entries, growth), growth)
-        if self.state["cells"] > 6 * self.cells + (1 << 18):
+        if self.state["cells"] > 6 * self.cells + (1 << 18) and not self.state["keeps_journal"]:
             self.replace(self.dump(clock=self.state["landmark"]), self.state["landmark"])
 
     def replace(self, entries: Structs, clock: float) -> None:
@@ -220,7 +220,7 @@ def _weakest(entries: Structs, max_cells: int) -> NDArray[np.bool_]:
     hashed = np.flatnonzero(entries["slot"] >= FIELD_SLOTS)
     if len(hashed) > max_cells:
         candidates, excess = entries[hashed], len(hashed) - int(_KEPT_SHARE * max_cells)
-        use = candidates["count"] + candidates["squares"]
+        use = abs(candidates["count"]) + candidates["squares"]
         use[candidates["slot"] < TOKEN_SLOTS] += 1e6
         # Positive floats sort as their bits do. The slot settles ties alike for every learner.
         rank = use.view(np.uint32).astype(np.uint64) << uint64(32) | candidates["slot"]
@@ -281,12 +281,13 @@ def _add_entries(table: WeightTable, entries: Structs, first: int, growth: float
             return done
         place = place_of(table, slot, entry["class"] + 0)
         cell = table.cells[place]
-        cell["count"] = max(cell["count"] + entry["count"], 0.0)
+        # A shard's count can be below zero, where a withdrawn row took from another shard's.
+        cell["count"] += entry["count"]
         cell["squares"] = max(cell["squares"] + entry["squares"], 0.0)
         cell["weight"] += entry["weight"]
         least = _ROUNDING if entry["count"] + entry["squares"] < 0.0 else _NEGLIGIBLE
         least *= growth if slot >= PATTERN_SLOTS else 1.0
-        if max(cell["count"], cell["squares"], abs(cell["weight"])) < least:
+        if max(abs(cell["count"]), cell["squares"], abs(cell["weight"])) < least:
             drop(table, slot, place)
     return len(entries)
 

@@ -93,6 +93,12 @@ def weight_of(table: WeightTable, slot: int) -> float:
 
 
 @inline
+def count_in(cell: Struct) -> float:
+    """Learners that withdraw rows side by side can take a count below zero."""
+    return max(float(cell["count"]), 0.0)
+
+
+@inline
 def reserve(table: WeightTable, slots: int, cells: int) -> bool:
     """Whether this many slots, with this many cells in all, can each change and gain a cell."""
     state = table.state[0]
