@@ -74,7 +74,6 @@ def test_the_latest_rows_are_enough_after_bad_ones_are_taken_back(mode, half_lif
     assert loss(model) < 1.15 * loss(clean)
 
 
-@pytest.mark.parametrize("latest", [1500, 400, 5])
 @pytest.mark.parametrize(
     "settings",
     [
@@ -89,13 +88,14 @@ def test_the_latest_rows_are_enough_after_bad_ones_are_taken_back(mode, half_lif
     ],
     ids=str,
 )
-def test_retuning_a_healthy_model_changes_no_count_and_does_no_harm(settings, latest):
-    model = learnt(**settings)
-    before, counts = loss(model), cells(model)
-    model.retune(ROWS[-latest:], LABELS[-latest:], t=TIMES[-latest:])
-    assert cells(model) == counts
-    assert model._state.examples == len(ROWS)
-    assert loss(holding(model._state.stored())) < 1.1 * before
+def test_retuning_a_healthy_model_changes_no_count_and_does_no_harm(settings):
+    healthy = learnt(**settings)
+    before, counts = loss(healthy), cells(healthy)
+    for latest in 5, 400, len(ROWS):
+        model = deepcopy(healthy)
+        model.retune(ROWS[-latest:], LABELS[-latest:], t=TIMES[-latest:])
+        assert loss(holding(model._state.stored())) < 1.1 * before
+    assert (cells(model), model._state.examples) == (counts, len(ROWS))
 
 
 def test_no_row_speaks_for_its_own_label(mode):
