@@ -68,6 +68,9 @@ class NaiveBayes(base.MiniBatchClassifier):
         In textbook mode, `multinomial`, `bernoulli` or `complement`.
     crosses
         Pairs of fields that depend on each other. Each pair is replaced by one category.
+    tenant
+        In weighted mode, a field that says whose a row is, such as a customer's id. Each tenant's
+        own examples then refine the answer that all share.
 
     Examples
     --------
@@ -97,6 +100,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         origins: Mapping[str, float] | None = None,
         text_model: str = "multinomial",
         crosses: Sequence[tuple[str, str]] | None = None,
+        tenant: str | None = None,
     ) -> None:
         self._lock, self._warned_of = threading.RLock(), set()
         self.features = features
@@ -108,6 +112,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         self.origins = origins
         self.text_model = text_model
         self.crosses = crosses
+        self.tenant = tenant
         try:
             converted: dict[str, Any] = {
                 "features": {str(name): str(kind) for name, kind in (features or {}).items()},
@@ -126,6 +131,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             half_life=checked_half_life(half_life),
             word_pairs=bool(word_pairs),
             text_model=text_model,
+            tenant=msgspec.UNSET if tenant is None else tenant,
             **converted,
         )
         self._state = ModelState(settings)
@@ -417,7 +423,8 @@ class NaiveBayes(base.MiniBatchClassifier):
     @classmethod
     def _holding(cls, state: ModelState) -> Self:
         arguments = state.settings.arguments
-        given = {name: value for name, value in arguments.items() if value not in ({}, ())}
+        absent: tuple[object, ...] = {}, (), msgspec.UNSET
+        given = {name: value for name, value in arguments.items() if value not in absent}
         # Whoever made the model was warned of a setting that has no effect.
         quiet = {name: given.pop(name) for name in state.settings.without_effect}
         model = cls(**given)
@@ -445,7 +452,7 @@ class NaiveBayes(base.MiniBatchClassifier):
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         state = ModelState.restore(container.decode(pickled["_state"], "The pickled model"))
         self._lock, self._warned_of = threading.RLock(), set()
-        self.__dict__.update(pickled, _state=state)
+        self.__dict__.update({"tenant": None} | pickled, _state=state)
 
     def _read(self, action: Callable[..., Result], *arguments: Any) -> Result:
         # On one line, not even a debugger can raise between the action and the lock's release.

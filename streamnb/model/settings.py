@@ -88,6 +88,23 @@ class Settings(SettingsSchema, frozen=True):
                     raise SettingsError(f"{field!r} is crossed, but ignored. Give it a kind.")
         self._check_forgetting()
         self._check_text_model()
+        self._check_tenant()
+
+    def _check_tenant(self) -> None:
+        if (field := self.tenant) is UNSET:
+            return
+        if not (isinstance(field, str) and field and field.isprintable()):
+            raise SettingsError(f"The tenant field is {field!r}. Give the name of a field.")
+        if self.mode != "weighted":
+            raise SettingsError(
+                f"Tenants need weighted mode, not {self.mode} mode. Leave out the mode or the "
+                "tenant field."
+            )
+        if any(field in pair or field == ",".join(pair) for pair in self.crosses):
+            raise SettingsError(
+                f"{field!r} is the tenant field, so it cannot be crossed. Each tenant already has "
+                "its own counts of every field."
+            )
 
     def _check_forgetting(self) -> None:
         checked_half_life(self.half_life)

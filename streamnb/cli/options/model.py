@@ -63,6 +63,10 @@ class ModelOptions(OptionGroup, frozen=True):
             metavar="FIELD=VALUE",
         ),
     ] = ()
+    tenant: Annotated[
+        str | None,
+        Option("A field that says whose a row is. Each also gets its own counts.", metavar="FIELD"),
+    ] = None
 
     def given(self) -> dict[str, Any]:
         """The fields of `Settings` that the user gave, checked."""
@@ -76,10 +80,13 @@ class ModelOptions(OptionGroup, frozen=True):
             "crosses": tuple(map(_cross, self.cross)) or None,
             "features": pairs("--feature", self.feature, str.lower, "zip=category") or None,
             "origins": pairs("--origin", self.origin, float, "kelvin=290") or None,
+            "tenant": self.tenant or None,
         }
         given: dict[str, Any] = {name: value for name, value in every.items() if value is not None}
         # A text model needs textbook mode, but that mode may yet come from a stored model.
         assumed: dict[str, Any] = {"mode": "textbook"} if self.text_model else {}
+        if self.tenant:
+            assumed["mode"] = "weighted"
         Settings(**assumed | given)
         return given
 

@@ -27,6 +27,7 @@ REQUIREMENTS: dict[str, Callable[["Stored"], object]] = {
     "half_life": lambda stored: stored.header.settings.half_life,
     "removed": lambda stored: stored.removed,
     "renames": lambda stored: stored.header.settings.renames,
+    "tenant": lambda stored: stored.header.settings.tenant,
     "text_model": lambda stored: stored.header.settings.text_model != "multinomial",
     "time_unit": lambda stored: stored.header.roles.time_unit,
     "weights": lambda stored: stored.header.settings.has_weights,
@@ -92,6 +93,7 @@ class SettingsSchema(Struct, frozen=True):
     unicode: str | UnsetType = UNSET  # The version of Unicode with which the model was begun.
     # From each former name of a field to its present one. The order matters: see `renames.py`.
     renames: dict[str, str] | UnsetType = UNSET
+    tenant: str | UnsetType = UNSET  # The field that says whose a row is.
 
 
 class RolesSchema(Struct, frozen=True):

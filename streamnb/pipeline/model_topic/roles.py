@@ -56,6 +56,5 @@ def inherited(log: Log, champion: Stream) -> tuple[dict[str, Any], dict[str, Any
     if (found := read_settings_and_roles(log, champion)) is None:
         return {}, {}
     settings, roles = found
-    return {name: getattr(settings, name) for name in ("features", "origins", "renames")}, asdict(
-        roles
-    )
+    names = "features", "origins", "renames", "tenant"
+    return {name: getattr(settings, name) for name in names}, asdict(roles)
