@@ -45,6 +45,7 @@ class Sample(Struct, omit_defaults=True):
     examples: Count  # In the model.
     fields: dict[str, FieldSample]
     is_cut: bool = False  # If so, a field that is not listed may yet have been there.
+    renames: dict[str, str] = {}  # The model's. The fields go by their present names.
 
 
 class Learnt(NamedTuple):
@@ -104,12 +105,13 @@ def sample_of(
             fields, key=lambda n: fields[n].types.count(ABSENT) - len(fields[n].types)
         )
         fields, is_cut = {name: fields[name] for name in by_rarity[:MOST_FIELDS]}, True
-    return Sample(len(rows), model.examples, fields, is_cut)
+    return Sample(len(rows), model.examples, fields, is_cut, settings.renames or {})
 
 
 def types_in(rows: Sequence[dict[str, Any]], settings: Settings) -> tuple[dict[str, str], bool]:
     """Each field's `types`, under the model's name for it, and whether any field is left out."""
     columns: dict[str, bytearray] = {}
+    by_present_name: dict[str, bytearray] = {}
     blank, is_cut = ABSENT.encode() * len(rows), False
 
     def walk(row: dict[Any, Any], prefix: str, place: int, depth: int) -> None:
@@ -124,7 +126,8 @@ def types_in(rows: Sequence[dict[str, Any]], settings: Settings) -> tuple[dict[s
                 if len(columns) >= 4 * MOST_FIELDS:
                     is_cut = True
                     continue
-                column = columns[name] = bytearray(blank)
+                present = settings.present_name(name).encode(errors="replace").decode()
+                column = columns[name] = by_present_name.setdefault(present, bytearray(blank))
             column[place] = letter
 
     def nested(name: str, value: Any, place: int, depth: int) -> int | None:
@@ -145,5 +148,4 @@ def types_in(rows: Sequence[dict[str, Any]], settings: Settings) -> tuple[dict[s
 
     for place, row in enumerate(rows):
         walk(row, "", place, 0)
-    named = {n.encode(errors="replace").decode(): own.decode() for n, own in columns.items()}
-    return named, is_cut
+    return {name: own.decode() for name, own in by_present_name.items()}, is_cut

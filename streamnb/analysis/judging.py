@@ -159,8 +159,8 @@ def judge_probabilities(
 
 
 def reported_shift(classes: int) -> int:
-    """A doubling of the odds has 128 cells with two classes, and 8 with 32 classes or more."""
-    return 26 + min(classes.bit_length(), 6)
+    """A doubling of the odds has 128 cells with two classes, and 16 with 16 classes or more."""
+    return 26 + min(classes.bit_length(), 5)
 
 
 def sum_up_predictions(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from streamnb.analysis.fields import ABSENT, MOST_FIELDS, TYPE_NAMES, FieldSample, Sample
+from streamnb.model.renames import present_name
 from streamnb.monitor.falls import ENOUGH_EVIDENCE, FallDetector, Limits, evidence
 
 VANISHED, APPEARED, RETYPED, UNKNOWN = CHANGES = (
@@ -120,6 +121,8 @@ class Inputs(Struct):
 
     def add(self, sample: Sample, time: float) -> None:
         self.is_cut = sample.is_cut
+        if sample.renames:
+            self._rename(sample.renames)
         if new := [name for name in sample.fields if name not in self.fields]:
             self._admit(new, sample, time)
         for name, watch in list(self.fields.items()):
@@ -139,6 +142,13 @@ class Inputs(Struct):
                 yield change
             elif is_new and gone and watch.first_seen >= min(gone) and not watch.presence.fall:
                 yield FieldChange(APPEARED, name, watch.first_seen, False, watch)
+
+    def _rename(self, renames: dict[str, str]) -> None:
+        """Once the model takes two names for one field, a move between them is no change."""
+        for name in list(self.fields):
+            if (present := present_name(renames, name)) != name:
+                watch = self.fields.setdefault(present, self.fields.pop(name))
+                watch.appeared_at, watch.rows_before = None, 0
 
     def _admit(self, names: list[str], sample: Sample, time: float) -> None:
         if len(self.fields) + len(names) > MOST_FIELDS:

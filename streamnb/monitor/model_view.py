@@ -32,6 +32,7 @@ class ModelSummary(NamedTuple):
     max_keys: int
     mode: str
     learnt_at: float | None
+    epoch: int  # How many commands have changed it.
 
 
 class ModelView(FollowerThread):
@@ -56,12 +57,16 @@ class ModelView(FollowerThread):
                 return None
             summary, described = self.summary, self._described
             assert summary
-            is_another = described is None or described.id != summary.id
+            is_another = (
+                described is None or described.id != summary.id or described.epoch != summary.epoch
+            )
             if is_another or (described != summary and time.monotonic() > self._next_description):
                 started, self._described = time.monotonic(), summary
-                self._description = {"id": summary.id, "version": summary.version} | _described(
-                    model
-                )
+                self._description = {
+                    "id": summary.id,
+                    "epoch": summary.epoch,
+                    "version": summary.version,
+                } | _described(model)
                 self._next_description = started + 20 * (time.monotonic() - started)
             return self._description
 
@@ -103,7 +108,13 @@ class ModelView(FollowerThread):
         stamp, settings, now = self.stamp, model.settings, time.monotonic()
         sizes = len(model.labels), model.keys, settings.max_keys
         self.summary = ModelSummary(
-            stamp.id, stamp.version, stamp.examples, *sizes, settings.mode, self.learnt_at
+            stamp.id,
+            stamp.version,
+            stamp.examples,
+            *sizes,
+            settings.mode,
+            self.learnt_at,
+            len(self.changes),
         )
         version, seen = self._versions[-1] if self._versions else (-1, 0.0)
         if stamp.version > version and now - seen >= 1:

@@ -26,7 +26,7 @@ PERIODS = {
 }
 _FINER = {coarse: fine for fine, coarse in pairwise(PERIODS)}
 _FEW_STEPS = 12
-_CELLS_OF_A_STEP, _CELLS_OF_A_PERIOD = 25_000, 100_000
+_CELLS_OF_A_STEP, _CELLS_OF_A_PERIOD = 30_000, 100_000
 
 
 @dataclass

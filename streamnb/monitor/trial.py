@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.analysis.fields import ABSENT, Learnt, learnt_fields, types_in
+from streamnb.analysis.fields import Learnt, learnt_fields, types_in
 from streamnb.errors import InputError, TryAgain
 from streamnb.log import Batch, Partition, Record
 from streamnb.model.decisions import Rule
-from streamnb.model.input.flatten import BAG, flatten
+from streamnb.model.input.flatten import BAG
 from streamnb.model.input.labels import canonical
 from streamnb.model.settings import Kind, Roles
 from streamnb.model.silence import KNOWN, NEW, NUMBER, silent_fields
@@ -136,13 +136,13 @@ def _ignored(
     yield from (
         (name, "It is empty.") for name, value in features.items() if value in (None, "", [], {})
     )
-    verdicts = silent_fields(model, model.checker.check([features]))
-    flat = flatten(features, settings.kind_of, settings.folds)
+    checked = model.checker.check([features])
+    verdicts, flat = silent_fields(model, checked), checked.unpacked()[0]
     crossed = {part for pair in settings.crosses for part in pair}
     for name, letters in types_in([features], settings)[0].items():
         if (kind := settings.kind_of(name)) is Kind.IGNORE:
             yield name, "The model is set to ignore it."
-        elif letters == ABSENT or name in crossed or (kind is Kind.COUNTS and letters == "n"):
+        elif name in crossed or (kind is Kind.COUNTS and letters == "n"):
             continue
         elif name not in learnt:
             yield name, "The model has never seen this field."

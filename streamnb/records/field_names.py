@@ -10,11 +10,7 @@ _MOST_COMPARED = 2000
 
 
 def field_names(row: Iterable[object], wanted: str = "", shown: Callable[[str], str] = str) -> str:
-    """All of them, or of a wide row the first, the last, and those most like the `wanted` one.
-
-    >>> field_names([f"field_{n}" for n in range(99)] + ["Label"], "label")[-36:]
-    'field_98, Label, and 90 other fields'
-    """
+    """All of them, or of a wide row the first, the last, and those most like the `wanted` one."""
     names = [_shortened(str(name)) for name in row]
     listed = names
     if sum(map(len, names)) + 2 * len(names) > _MOST_CHARACTERS:

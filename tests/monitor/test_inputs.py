@@ -1,6 +1,7 @@
 """Broken inputs are named, with no labels."""
 
 import random
+import time
 
 import pytest
 
@@ -10,7 +11,8 @@ from streamnb.model.state import ModelState
 from streamnb.pipeline.metrics.sampler import FieldSampler
 from streamnb.records.examples import take_examples
 from streamnb.records.tracker import RowTracker
-from tests.support.monitoring import monitoring
+from tests.support.command import call
+from tests.support.monitoring import history_of, monitoring
 from tests.support.simulated import Simulation
 from tests.support.streams import examples
 from tests.support.waiting import wait_for
@@ -127,6 +129,32 @@ def test_endless_field_names_are_bounded_and_hide_no_rename():
         )
     assert len(stream.history.notes.inputs.fields) <= MOST_FIELDS
     assert list(stream.findings()) == [RENAMED]
+
+
+@pytest.mark.parametrize("is_renamed_upstream", [True, False])
+def test_a_model_that_knows_both_names_ends_the_alert(
+    local_bench, tmp_path, monkeypatch, is_renamed_upstream
+):
+    bench, events = local_bench, examples(200, seed=1)
+    monkeypatch.chdir(tmp_path)
+    bench.learn(examples(300))
+    bench.score(events)
+    events = list(map(renamed, events)) if is_renamed_upstream else events
+    bench.score(events)
+    assert bool(list(history_of(bench).notes.inputs.changes(time.time()))) == is_renamed_upstream
+    call(
+        "alter",
+        "--rename",
+        "text=body",
+        "--yes",
+        "--broker",
+        bench.stream.broker,
+        "--name",
+        bench.stream.name,
+    )
+    bench.score(events)
+    inputs = history_of(bench).notes.inputs
+    assert (list(inputs.changes(time.time())), {*inputs.fields}) == ([], {"body", "size"})
 
 
 def test_a_scorer_tells_the_monitor_and_prometheus(local_bench):

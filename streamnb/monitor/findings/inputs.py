@@ -35,7 +35,7 @@ def _finding(changes: Sequence[FieldChange]) -> Finding:
     if len(changes) > _MOST_EXPLAINED:
         sentences.append("The table of inputs has the rest.")
     if {VANISHED, APPEARED} <= {change.kind for change in changes}:
-        sentences.append("Was a field renamed upstream?")
+        sentences.append("If it is a rename, run: streamnb alter --rename OLD=NEW")
     level = BAD if any(change.is_harmful for change in changes) else WARNING
     tags = [(change.kind, change.name) for change in changes]
     return Finding(level, title, " ".join(sentences), changes[0].began, tags)

@@ -12,9 +12,11 @@ function showModelFacts(model) {
     `${whole(model.keys)} of at most ${plural(model.max_keys, "key")}: `, cap);
 }
 
+const isAnotherModel = (model) => model?.id !== description?.id || model?.epoch !== description?.epoch;
+
 // Rows must not move under a reader, so in sight the tables wait until the model is much changed.
 function isDescriptionDue(model) {
-  if (model?.id !== description?.id) return Boolean(description || model?.classes);
+  if (isAnotherModel(model)) return Boolean(description || model?.classes);
   if (model?.version === description?.version) return false;
   const { top, bottom } = $("model-tables").getBoundingClientRect();
   const isInSight = top < innerHeight && bottom > 0;
@@ -27,7 +29,7 @@ function showTablesAge(model) {
 }
 
 function showModel(latest) {
-  const isAnother = latest?.id !== description?.id;
+  const isAnother = isAnotherModel(latest);
   const hadModel = description !== null;
   description = latest;
   if (isAnother) {
