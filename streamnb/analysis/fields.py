@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from streamnb.analysis.judging import Count
 from streamnb.model.counts.dump import Dump, DumpKeys, dump_tables
-from streamnb.model.input.flatten import BAG
+from streamnb.model.input.flatten import BAG, plain
 from streamnb.model.input.limits import MAX_DEPTH
 from streamnb.model.settings import Kind, Settings
 from streamnb.model.silence import KNOWN, NUMBER, STRING, silent_fields
@@ -93,7 +93,7 @@ def sample_of(
     for name, letters in types.items():
         kind = settings.kind_of(name)
         is_token = kind is Kind.COUNTS and "n" in letters
-        if kind is not Kind.IGNORE and not is_token and len(name) <= _LONGEST_NAME:
+        if kind is not Kind.IGNORE and not is_token:
             own = verdicts.get(name, [0] * 4)
             counts = sum(own), own[KNOWN], own[NUMBER] + own[STRING]
             fields[name] = FieldSample(letters, expected.get(name, 0.0), *counts)
@@ -119,8 +119,12 @@ def types_in(rows: Sequence[dict[str, Any]], settings: Settings) -> tuple[dict[s
         for name, value in row.items():
             if prefix or type(name) is not str:
                 name = f"{prefix}{name}"
-            letter = _LETTERS.get(type(value)) or nested(name, value, place, depth)
-            if not letter or value == "" or value != value:
+            if len(name) > _LONGEST_NAME:
+                continue
+            if letter := _LETTERS.get(type(value)):
+                if value == "" or value != value:
+                    continue
+            elif not (letter := nested(name, value, place, depth)):
                 continue
             if (column := columns.get(name)) is None:
                 if len(columns) >= 4 * MOST_FIELDS:
@@ -132,12 +136,14 @@ def types_in(rows: Sequence[dict[str, Any]], settings: Settings) -> tuple[dict[s
 
     def nested(name: str, value: Any, place: int, depth: int) -> int | None:
         """Walk into objects. Return the letter of a value that is not only made of those."""
-        if isinstance(value, np.generic | np.ndarray):  # A preprocessed row may hold anything.
-            value = value.tolist()
-        if value is None or depth >= MAX_DEPTH:
+        try:  # A preprocessed row may hold anything.
+            value = value if value is None or type(value) in (dict, list) else plain(value)
+        except (TypeError, ValueError, OverflowError, RecursionError):
             return None
-        if not isinstance(value, dict | list | tuple):
-            return _LETTERS.get(type(value), ord("t"))
+        if not isinstance(value, dict | list):
+            return None if value == "" or value != value else _LETTERS.get(type(value))
+        if depth >= MAX_DEPTH:
+            return None
         if isinstance(value, dict) and settings.kind_of(name) is Kind.COUNTS:
             return ord("o") if value else None
         items = [value] if isinstance(value, dict) else value

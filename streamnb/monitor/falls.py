@@ -131,7 +131,7 @@ class FallDetector(Struct, omit_defaults=True):
             if gap[place] - 2 * error >= limits.least_fall:
                 return self._fell(place, float(before[place]), float(after[place]), time)
         # A short good spell must not become the standard from which all else is a fall.
-        least_later_rows = least_later_rows if self.fall else 10 * limits.least_rows
+        least_later_rows = _LEAST_BLOCK if self.fall else 10 * limits.least_rows
         if (place := best(gap <= -limits.least_fall / 3, least_later_rows)) is not None:
             self._keep(self.buckets[place + 1 :])
             if self.fall:

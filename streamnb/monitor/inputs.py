@@ -18,6 +18,7 @@ _OF_TYPE = _OF_PRESENCE._replace(most_kept=0.75)
 _EXPECTED_SHARE = 0.5  # A field in this share of the examples is expected from the first event.
 _EXPECTED_ROWS = 200  # What the model's word for that is worth.
 _ROWS_TO_APPEAR = range(16, 2000)
+_LONGEST_HABIT = 500  # Rows for which a field may be missing as a matter of course.
 _RARE_SHARE = 0.01
 _NEWS_SECONDS = 3600.0  # A change that does the model no harm is shown this long.
 _ABSENT = FieldSample("", 0.0)
@@ -39,6 +40,9 @@ class FieldWatch(Struct, omit_defaults=True):
     learnt: float | None = 0.0
     relied_on: float | None = 0.0  # `learnt`, as it was when the field was last as usual.
     appeared_at: float | None = None  # When it was found to be new.
+    was_learnt: bool = False  # Whether the model had it before any event did.
+    gap: int = 0  # The rows for which it has been missing, or last was.
+    habit: int = 0  # The longest of its short absences.
     presence: FallDetector = field(default_factory=FallDetector)
     typed: FallDetector = field(default_factory=FallDetector)  # Values of the usual type.
     known: FallDetector = field(default_factory=FallDetector)
@@ -69,17 +73,27 @@ class FieldWatch(Struct, omit_defaults=True):
             self.relied_on = own.learnt
         types = (own.types or ABSENT * rows) if self.presence.rows else own.types.lstrip(ABSENT)
         self.rows_before += rows - len(types)
-        self.presence.add_each(_where(types, *TYPE_NAMES), time, _OF_PRESENCE)
+        self._add_presence(_where(types, *TYPE_NAMES), time)
         if present := own.types.replace(ABSENT, ""):
             self._add_values(own, present, time)
         rows, hits = self.presence.rows, self.presence.hits
         if (
             self.appeared_at is None
+            and not self.was_learnt
             and rows in _ROWS_TO_APPEAR
             and hits >= _OF_PRESENCE.least_fall * rows
             and evidence(self.rows_before, 0, rows, hits) > ENOUGH_EVIDENCE
         ):
             self.appeared_at = time
+
+    def _add_presence(self, hits: bytes, time: float) -> None:
+        """Kinds of event may come in runs. A field that has come back must then stay away longer."""
+        limits = _OF_PRESENCE._replace(least_rows=max(_OF_PRESENCE.least_rows, 8 * self.habit))
+        self.presence.add_each(hits, time, limits)
+        if (fall := self.presence.fall) and fall.low is None:
+            self.gap = self.presence.rows
+        elif self.gap <= _LONGEST_HABIT:
+            self.habit = max(self.habit, self.gap)
 
     def _add_values(self, own: FieldSample, present: str, time: float) -> None:
         commonest = max(TYPE_NAMES, key=present.count)
@@ -137,7 +151,8 @@ class Inputs(Struct):
         gone = [change.began for change in own.values() if change and change.kind == VANISHED]
         for name, watch in self.fields.items():
             # A field that came as another went is probably its new name, so it is told with it.
-            is_new = watch.appeared_at or (watch.learnt == 0 and (watch.presence.level or 0) > 0.5)
+            is_common = (watch.presence.level or 0) > 0.5
+            is_new = watch.appeared_at or (is_common and (watch.was_learnt or watch.learnt == 0))
             if change := own[name]:
                 yield change
             elif is_new and gone and watch.first_seen >= min(gone) and not watch.presence.fall:
@@ -167,6 +182,7 @@ class Inputs(Struct):
                 # A field that had no room, or that the model expects, is no news.
                 rows_before = 0 if self.is_cut or (is_expected and not own.types) else self.rows
                 watch = self.fields[name] = FieldWatch(time, rows_before, relied_on=own.learnt)
+                watch.was_learnt = share > 0 and rows_before > 0
                 if is_expected and not rows_before:
                     rows = min(_EXPECTED_ROWS, sample.examples)
                     watch.presence.add(rows, round(share * rows), time, _OF_PRESENCE)

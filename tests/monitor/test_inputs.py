@@ -2,7 +2,10 @@
 
 import random
 import time
+from decimal import Decimal
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from streamnb.analysis.fields import MOST_FIELDS, expected_fields, sample_of
@@ -115,6 +118,38 @@ def test_steady_events_of_awkward_shapes_raise_nothing():
         assert stream.score([row(n) for n in range(start, start + 2000)], batch=400) == []
     followed = {*stream.history.notes.inputs.fields} - {f"f{k}" for k in range(1, 10)}
     assert followed == {"even", "odd", "tags", "bag", "a", "ref", "items.price", "items.name"}
+
+
+def test_kinds_of_event_that_come_in_runs_soon_raise_nothing():
+    def rows(run):
+        return [{f"kind{run % 3}": 1, "label": run % 3}] * 100
+
+    stream, raised = Scoring([row for run in range(3) for row in rows(run)]), []
+    for run in range(60):
+        events = [{name: 1} for row in rows(min(run, 50)) for name in row if name != "label"]
+        stream.report(
+            "scorer", samples=[sample_of(events, stream.model, expected_fields(stream.model))]
+        )
+        raised.append(bool(stream.findings()))
+    assert (any(raised[12:51]), raised[-1]) == (False, True)
+
+
+def test_a_preprocessed_row_may_hold_anything():
+    row = {
+        "a": np.ones(2),
+        "b": pd.NA,
+        "c": np.float32("nan"),
+        "d": Decimal(1),
+        5: b"",
+        "e": {"f": {1}},
+    }
+    row["x" * 500_000] = dict.fromkeys(map(str, range(2000)), 1)
+    model = ModelState(Settings.for_new_model())
+    assert {name: own.types for name, own in sample_of([row], model, {}).fields.items()} == {
+        "a": "l",
+        "d": "n",
+        "e.f": "l",
+    }
 
 
 def test_endless_field_names_are_bounded_and_hide_no_rename():
