@@ -87,7 +87,7 @@ class FieldWatch(Struct, omit_defaults=True):
             self.appeared_at = time
 
     def _add_presence(self, hits: bytes, time: float) -> None:
-        """Kinds of event may come in runs. A field that has come back must then stay away longer."""
+        """Kinds of event may come in runs. A field that came back must then stay away longer."""
         limits = _OF_PRESENCE._replace(least_rows=max(_OF_PRESENCE.least_rows, 8 * self.habit))
         self.presence.add_each(hits, time, limits)
         if (fall := self.presence.fall) and fall.low is None:

@@ -13,7 +13,7 @@ from streamnb.monitor.findings.finding import (
     listed,
     quoted,
 )
-from streamnb.monitor.history import Drift, History
+from streamnb.monitor.history import OF_ACCURACY, Drift, History
 from streamnb.monitor.quality_view import QualityView
 from streamnb.monitor.timeline import PERIODS
 from streamnb.monitor.totals import SERVED, SOURCES
@@ -100,7 +100,10 @@ def _course(detector: FallDetector, fall: Fall) -> str:
     usual, level = f"{fall.usual.rate:.0%}", detector.level or 0.0
     text = f"went from {fall.before:.0%} to {fall.after:.0%}"
     text += "" if usual == f"{fall.before:.0%}" else f", after an earlier fall from {usual}"
-    return f"{text}, and is {level:.0%} lately"
+    is_near = level >= fall.usual.rate - OF_ACCURACY.least_fall
+    return f"{text}, and is {level:.0%} lately" + (
+        ", in too few rows to be sure" if is_near else ""
+    )
 
 
 def _of_baseline(history: History, source: str, now: float) -> Finding | None:

@@ -17,6 +17,12 @@ function showReport() {
   fill($("quality-note"), `Test-then-train: each row was scored ${delay} before its label was learnt. `,
     winner ? leveled("warning", `The ${BASELINES[winner].split(": ")[1]} is right more often than the model.`) : "");
   const offered = thresholds.filter(([, own]) => own.threshold).map(([name, own]) => [name, own.threshold]);
+  for (const [name, { threshold, flagged, precision, recall }] of thresholds) {
+    const cuts = threshold && quality.curves.find((curve) => curve.name === name)?.cuts;
+    if (!cuts) continue;
+    cuts.push([threshold, flagged, precision, recall]); // So that the slider starts just there.
+    cuts.sort(([a], [b]) => a - b);
+  }
   showQuality($("quality"), quality, timeline(rows, { title: "rows read", more: { rangemode: "tozero" } }), {
     whenEmpty: "No row came after a label had been learnt.", thresholds: offered, onClass: showReport,
   });

@@ -15,13 +15,12 @@ function suggestEvent({ classes, tokens, numbers }) {
   $("event").value = JSON.stringify(Object.fromEntries(fields), null, 2);
 }
 
-// A share of the log odds, as the factor by which it multiplies the odds of the class that it favours.
-function effect(share, largest, [label, rival]) {
+// A share of the log odds, as the factor by which it multiplies the odds for the answer, or against.
+function effect(share, largest) {
   if (share === null) return "decisive"; // Infinite, which JSON cannot say.
   const factor = Math.exp(Math.abs(share));
-  const times = factor > 1e6 ? "over 1,000,000" : factor.toLocaleString("en", { maximumSignificantDigits: 3 });
-  const favoured = shortened(share < 0 ? rival : label, 20);
-  return shareBar(Math.abs(share) / largest, `×${times} for ${favoured}`, share < 0 ? "warning" : "");
+  const times = factor > 1e6 ? "1 million+" : factor.toLocaleString("en", { maximumSignificantDigits: 3 });
+  return shareBar(Math.abs(share) / largest, `×${times} ${share < 0 ? "against" : "for"}`, share < 0 ? "warning" : "");
 }
 
 function reasonParts({ explained, prior, features, rest }) {
@@ -35,7 +34,7 @@ function reasonParts({ explained, prior, features, rest }) {
   return [
     element("h3", {}, `Why “${label}” rather than “${rival}”`),
     table(["Evidence", "#Multiplies the odds"],
-      reasons.map(([what, share]) => [named(what), effect(share, largest, explained)])),
+      reasons.map(([what, share]) => [named(what), effect(share, largest)])),
   ];
 }
 
