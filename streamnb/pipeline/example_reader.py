@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from streamnb.errors import InputError
 from streamnb.log import Batch, Record
-from streamnb.model.input.labels import Label
 from streamnb.model.state import Examples, ModelState
 from streamnb.pipeline.example_times import time_of_example
 from streamnb.pipeline.headers import is_joined
@@ -73,10 +72,11 @@ def read_with_history(
             except InputError as error:
                 refusals[position] = error
                 continue
-            if not is_undone and old_label is not None and ledger.holds(old_label, old_position):
-                old[index] = Placed(record, row | {label_field: old_label}, old_position)
+            old_row = row | {label_field: old_label} if old_label is not None else None
+            if old_row and not is_undone and ledger.holds(old_row, old_position, model):
+                old[index] = Placed(record, old_row, old_position)
             is_undone |= label is None and Joined(record).old_label is not None  # A retraction.
-        if is_undone or not is_held(ledger, label, record.offset):
+        if is_undone or not ledger.holds(row, record.offset, model):
             skipped.add(index)
     tracker.refuse(refusals)
     rows = without(rows, refusals)
@@ -100,11 +100,6 @@ def read_with_history(
             partial.append(examples)
     is_owed = any(placed.position < ledger.base for placed in old.values())
     return Reading(batch, Update(added, served, removed), tracker, cases.patch, partial, is_owed)
-
-
-def is_held(ledger: Ledger, label: object, position: int) -> bool:
-    """What is not a label passes, so that it is refused in the usual way."""
-    return not isinstance(label, Label) or ledger.holds(label, position)
 
 
 def in_groups(

@@ -1,7 +1,7 @@
 """The first step of every service: a batch of records to rows."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +10,7 @@ from streamnb.log import Batch, Record
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.deserializer import Deserializer
 from streamnb.pipeline.headers import is_joined
-from streamnb.pipeline.items import MAX_ITEMS, MAX_ITEMS_BYTES, bytes_in, items_of
+from streamnb.pipeline.items import MAX_ITEMS, MAX_ITEMS_BYTES, bytes_in, items_of, rest_of
 from streamnb.pipeline.retrying import retry
 from streamnb.pipeline.stream import Stream
 from streamnb.records.decoding import Row, as_row, decode_all, is_list_of_rows
@@ -79,6 +79,14 @@ class Intake:
             )
             rows = _kept(results, refusals, tracker)
         return Taken(batch, rows, tracker)
+
+    def each_row(self, batch: Batch) -> Iterator[tuple[Record, Row]]:
+        """For reading a topic again: all the rows that can be read, each with its record."""
+        rest: Batch | None = batch
+        while rest is not None:
+            taken, rows, tracker = self.rows_of(rest, trusts_joiner=True)
+            yield from zip(map(taken.records.__getitem__, tracker.indexes), rows, strict=True)
+            rest = rest_of(rest, taken)
 
     def _take_plain(self, batch: Batch) -> Taken | None:
         values = [record.value for record in batch.records if record.value is not None]

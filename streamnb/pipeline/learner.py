@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Partition, same_topic_id
+from streamnb.model.changes.renaming import with_renames
 from streamnb.model.format.schema import Source
 from streamnb.model.format.stored import Stored, with_removed
 from streamnb.model.formulas.runs import MOST_CREDIT, is_skewed
@@ -124,14 +125,17 @@ class Learner:
             delta = with_removed(delta, taken.header.classes, taken.removed, taken.header.retracted)
         if reading.is_owed and batch.partition.number:
             delta = delta.with_header(is_owed=True)
-        if self._reading != (shard.ledger.reading or ""):
-            reading.patch.reading = self._reading
-        messages = self._writer.write_delta(delta, model, reading.patch.put_in(self._source(batch)))
+        source = self._source(batch, reading.patch)
+        messages = self._writer.write_delta(delta, model, source)
         self._look_alikes.check(model.classes.labels)
         self._warn_if_wary(model)
         tally = Tally.of(batch, len(update.added.weights), len(tracker.refusals))
         if batch.end <= shard.ledger.reported:
             # The model before this one has had these examples, and reported on them.
+            if why := next(iter(tracker.refusals.values()), None):
+                logger.info(
+                    "%d example(s) that were read again are refused: %s", tally.refused, why
+                )
             return Outcome(Batch(batch.partition, [], batch.end), messages)
         return Outcome(batch, messages, tally, tracker.refusals, Details(judged=judged))
 
@@ -150,7 +154,9 @@ class Learner:
                 "streamnb restore in place of --seed-model.",
                 start.partition.topic,
             )
-        return Outcome(start, self._writer.write_seed(seed, self._model(), self._source(start)))
+        return Outcome(
+            start, self._writer.write_seed(seed, self._model(), self._source(start, Ledger()))
+        )
 
     def check_partitions(self, partitions: int) -> None:
         model = self._live.model
@@ -250,8 +256,18 @@ class Learner:
             settings, Roles(**{**self._options.inherited_roles, **self._options.roles})
         )
 
-    def _source(self, batch: Batch) -> Source:
-        return Source(self._examples_topic_id, batch.partition.number, batch.end)
+    def _source(self, batch: Batch, patch: Ledger) -> Source:
+        """Where the shard stands after the batch, and where and how it began to read."""
+        shard = self._live.shards[batch.partition.number]
+        ledger = shard.ledger
+        if shard.source is None:
+            patch.first = batch.records[0].offset if batch.records else batch.end
+        if self._reading != ledger.reading:
+            patch.reading = self._reading
+            if shard.source and ledger.reading is not None:
+                ended = shard.source.offset, ledger.reading
+                patch.earlier_readings = [*ledger.earlier_readings, ended]
+        return patch.put_in(Source(self._examples_topic_id, batch.partition.number, batch.end))
 
 
 class LearnerTask(Task):
@@ -279,6 +295,8 @@ class LearnerTask(Task):
         if stream.champion:
             settings, roles = inherited(self.log, stream.champion)
             options = replace(options, inherited_settings=settings, inherited_roles=roles)
+            if options.seed and (renames := settings.get("renames")):
+                options = replace(options, seed=with_renames(options.seed, renames)[0])
         self.service = Learner(options, stream, intake, self._writer, self.input_topic.id, resets)
         self._model_ends: list[int] = []
         self._may_be_fenced = False

@@ -43,6 +43,7 @@ class ScorerOptions(Struct, frozen=True):
     answering: Answering = Answering()
     pinned: Stored | None = None  # A model to serve in place of the live one.
     awaits_labels: bool = False
+    tenant: str | None = None  # The tenant field, until there is a model to name it.
 
 
 class Live(Protocol):

@@ -118,9 +118,16 @@ class ScorerTask(Task):
         max_bytes, pending = stream.ensure_topic(log, "predictions").max_message_bytes, None
         if options.awaits_labels:
             # Events wait for the learner, whose field names may not be those of a pinned model.
-            stored = ModelRoles(stream, log, {}).stored
-            roles = stored if self._is_pinned else lambda: live.model.roles if live.model else None
-            pending = PendingWriter(open_pending_topic(stream, log), roles)
+            stored, topic = ModelRoles(stream, log, {}), open_pending_topic(stream, log)
+            pending = (
+                PendingWriter(topic, stored.stored, partial(stored.tenant_field, options.tenant))
+                if self._is_pinned
+                else PendingWriter(
+                    topic,
+                    lambda: live.model.roles if live.model else None,
+                    lambda: live.model.settings.tenant or None if live.model else options.tenant,
+                )
+            )
         intake = self.intake(options.preprocess)
         self.service = Scorer(options, stream, intake, live, max_bytes, pending)
         self.positions = self.open_positions()

@@ -101,7 +101,7 @@ def _label(row: Row, field: str) -> Label:
         raise InputError(
             f"there is no label: {missing_field(row, field)}",
             kind=RefusalKind.NO_LABEL,
-            advice="Check --label. To change it, first: streamnb reset.",
+            advice="Check --label. To change it, promote a --challenger, or run streamnb reset.",
         )
     return checked_label(row[field])
 

@@ -75,4 +75,8 @@ def _check(role: str, taken: Taken, model: ModelState) -> None:
     if role == "examples":
         take_examples(rows, model, tracker, time_of_example(batch.records, model))
     else:
-        tracker.refuse(attempt_each(lambda row: read_label(row, model.roles), rows)[1])
+        tracker.refuse(
+            attempt_each(
+                lambda row: read_label(row, model.roles, model.settings.tenant or None), rows
+            )[1]
+        )

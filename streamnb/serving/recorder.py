@@ -36,7 +36,9 @@ _SECONDS_BETWEEN_WARNINGS = 10.0
 
 
 class Recorder(LogThread):
-    def __init__(self, follower: FollowerThread, awaits_labels: bool, is_pinned: bool) -> None:
+    def __init__(
+        self, follower: FollowerThread, awaits_labels: bool, is_pinned: bool, tenant: str | None
+    ) -> None:
         super().__init__(follower.stream)
         self.pending: PendingWriter | None = None  # With `awaits_labels`, once it is ready.
         self._topic: PendingTopic | None = None
@@ -45,6 +47,7 @@ class Recorder(LogThread):
         self._follower, self._awaits_labels, self._is_pinned = follower, awaits_labels, is_pinned
         self._roles: ModelRoles | None = None
         self._stored_roles: Roles | None = None
+        self._stored_tenant = self._given_tenant = tenant
         self._backlog_bytes, self._next_warning = 0, 0.0
         self._unreported: Outcome | None = None
         self._model_topic_id = ""
@@ -57,6 +60,15 @@ class Recorder(LogThread):
     def _learner_roles(self) -> Roles | None:
         """Events wait for the learner, whose field names may not be those of a pinned model."""
         return model.roles if (model := self._follower.model) else self._stored_roles
+
+    def _tenant_field(self) -> str | None:
+        model = self._follower.model
+        return model.settings.tenant or None if model else self._stored_tenant
+
+    def _look_up_names(self) -> None:
+        if self._roles:
+            self._stored_tenant = self._roles.tenant_field(self._given_tenant)
+            self._stored_roles = self._roles.stored()
 
     def add(self, outcome: Outcome, stamp: ModelStamp, setup: Setup) -> None:
         with self.lock:
@@ -79,7 +91,7 @@ class Recorder(LogThread):
                 continue
             if reporter is None or self._was_reset(log):
                 reporter = self._open(log)
-            self._stored_roles = self._roles.stored() if self._roles else None
+            self._look_up_names()
             self._write_backlog(log)
             if is_report_due:
                 self._report(log, reporter)
@@ -97,10 +109,12 @@ class Recorder(LogThread):
         self._model_topic_id = model.id
         if self._is_pinned:
             self._roles = ModelRoles(stream, log, {})
-            self._stored_roles = self._roles.stored()
+            self._look_up_names()
         if self._awaits_labels:
             self._topic = open_pending_topic(stream, log)
-            self.pending = self.pending or PendingWriter(self._topic, self._learner_roles)
+            self.pending = self.pending or PendingWriter(
+                self._topic, self._learner_roles, self._tenant_field
+            )
         return Reporter(SERVER, stream, metrics.max_message_bytes, model.id, SYSTEM_CLOCK)
 
     def _keep(self, messages: list[Message]) -> None:

@@ -42,7 +42,9 @@ class HttpService:
         is_pinned = options.pinned is not None
         self.recorder: Recorder | None = None
         if options.awaits_labels or not is_pinned:
-            self.recorder = Recorder(self.follower, options.awaits_labels, is_pinned)
+            self.recorder = Recorder(
+                self.follower, options.awaits_labels, is_pinned, options.tenant
+            )
         # One thread, so that a user's `preprocess` need not be safe for several.
         self._executor = ThreadPoolExecutor(1)
         self._answerer = Answerer(options, self.follower, self.recorder, self._executor)

@@ -64,6 +64,36 @@ def test_a_correction_leaves_a_restarted_field_alone(wide_local_bench, was_ignor
     assert_holds(bench, untouched + late.labelled(later | last) + more)
 
 
+@pytest.mark.parametrize(
+    ("settings", "commands"),
+    [
+        (
+            {"features": {"*": "ignore", "text": "text"}},
+            [("alter", "--feature", "size=number"), ("alter", "--rename", "text=body")],
+        ),
+        ({}, [("forget", "--field", "body"), ("alter", "--rename", "text=body")]),
+        ({"features": {"body": "ignore"}}, [("alter", "--rename", "text=body")]),
+        (
+            {
+                "features": {"*": "ignore", "a": "category", "b": "category"},
+                "crosses": (("a", "b"),),
+            },
+            [("alter", "--feature", "size=number"), ("alter", "--rename", "a=c")],
+        ),
+    ],
+)
+def test_undo_takes_back_the_fields_that_were_counted_under_their_names_then(
+    local_bench, settings, commands
+):
+    rows = [row | {"body": "other words", "a": 1, "b": 2} for row in examples(20)]
+    local_bench.learn(rows, settings=settings)
+    for command in commands:
+        change(local_bench, *command)
+    assert local_bench.model().keys
+    change(local_bench, "undo", "--since", "1h")
+    assert local_bench.model().stored().dump.values.amounts.sum() == 0
+
+
 def test_a_forgotten_class_leaves_the_model_its_topic_and_its_files(wide_bench):
     bench, rows = wide_bench, examples(60)
     typos = [{"text": "onlyhere w1", "size": 3.0, "label": "mistyped"}] * 6
@@ -83,6 +113,13 @@ def test_a_forgotten_class_leaves_the_model_its_topic_and_its_files(wide_bench):
         assert b"mistyped" not in stored
         assert b"onlyhere" not in stored
     assert [each["summary"] for each in status(bench)["changes"]] == ["", "1 class"]
+
+
+def test_a_summary_is_kept_if_it_has_a_forgotten_name_only_inside_a_word(local_bench):
+    local_bench.learn(examples(20))
+    change(local_bench, "alter", "--rename", "text=abc")
+    change(local_bench, "forget", "--class", "a")
+    assert status(local_bench)["changes"][0]["summary"] == "rename text to abc"
 
 
 def test_a_correction_of_a_forgotten_class_takes_nothing_from_its_new_examples(wide_local_bench):

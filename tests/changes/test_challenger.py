@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from streamnb.analysis.comparison import Answer, Pair, compare_answers, mcnemar
 from streamnb.errors import SettingsError, StreamnbError
 from tests.changes.helpers import assert_holds, change, flipped, on, spread, without
+from tests.support.command import call
 from tests.support.streams import Bench, examples
 
 CHALLENGER = "--challenger", "trial", "--until-idle"
@@ -55,6 +56,30 @@ def test_a_challenger_takes_the_champions_names_and_kinds(local_bench):
     on(local_bench, "learn", *CHALLENGER, "--mode", "robust")
     model = trial_of(local_bench).model()
     assert (model.examples, model.settings.features) == (20, {"size": "ignore"})
+
+
+def test_a_challenger_takes_kinds_that_were_altered_after_the_settings_were_written(local_bench):
+    Path("streamnb.toml").write_text('[feature]\ntext = "text"\n')
+    local_bench.send("examples", examples(20))
+    on(local_bench, "learn", "--until-idle")
+    change(local_bench, "alter", "--rename", "text=body", "--feature", "size=ignore")
+    on(local_bench, "learn", *CHALLENGER)
+    assert trial_of(local_bench).model().settings == local_bench.model().settings
+
+
+def test_commands_reach_the_challenger_and_never_the_topic_in_the_settings(local_bench):
+    bench, good, broker = local_bench, examples(20), ("--broker", local_bench.stream.broker)
+    Path("streamnb.toml").write_text(f'model-topic = "{bench.stream.topic("model")}"\n')
+    bench.learn(good + flipped(good))
+    on(bench, "learn", *CHALLENGER)
+    change(bench, "undo", "--where", "id == 'bad'", "--challenger", "trial")
+    assert_holds(trial_of(bench), good)
+    assert json.loads(on(bench, "status", "--json", "--challenger", "trial").stdout)["changes"]
+    with pytest.raises(SettingsError, match="--challenger trial"):
+        call("reset", "--name", "trial", "--yes", *broker)
+    change(bench, "reset", "--challenger", "trial")
+    assert trial_of(bench).model() is None
+    assert_holds(bench, good + flipped(good))
 
 
 def test_a_promoted_model_loses_what_was_undone_here(wide_local_bench):

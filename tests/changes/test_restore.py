@@ -98,6 +98,28 @@ def test_a_forgotten_class_is_not_learnt_again_and_a_file_that_has_it_is_named(l
     assert_holds(local_bench, rows)
 
 
+def test_what_was_forgotten_is_remembered_through_a_restore(local_bench):
+    local_bench.learn(rows := examples(20))
+    on(local_bench, "export", "clean.snb")
+    local_bench.learn([{"text": "w1", "label": "typo"}])
+    change(local_bench, "forget", "--class", "typo")
+    NaiveBayes().save("empty.snb")
+    for name in "empty.snb", "clean.snb":
+        change(local_bench, "restore", name)
+    local_bench.learn()
+    assert_holds(local_bench, rows)
+
+
+def test_a_rename_outlives_a_restore_unless_that_reverts_it(local_bench):
+    local_bench.learn(examples(20))
+    on(local_bench, "export", "monday.snb")
+    change(local_bench, "alter", "--rename", "text=body", "--backup", "before.snb")
+    assert "takes over the rename" in change(local_bench, "restore", "monday.snb")
+    assert local_bench.model().settings.renames == {"text": "body"}
+    change(local_bench, "restore", "before.snb")
+    assert not local_bench.model().settings.renames
+
+
 def test_a_file_from_elsewhere_goes_on_from_where_the_live_model_was(wide_local_bench):
     bench, late = wide_local_bench, LateLabels(wide_local_bench, examples(30))
     late.label(dict.fromkeys(range(20), "a"))

@@ -95,6 +95,39 @@ def test_a_learners_select_must_be_given(local_bench):
     assert_holds(bench, good)
 
 
+def test_a_select_that_the_learner_never_had_is_refused(local_bench):
+    local_bench.learn(examples(5))
+    with pytest.raises(SettingsError, match="another --select or --preprocess"):
+        change(local_bench, "undo", "--since", "1h", "--select", "{label: label, text: 'w1'}")
+
+
+def test_examples_are_undone_only_with_the_select_that_they_were_learnt_with(local_bench):
+    bench, good, words = (
+        local_bench,
+        examples(20),
+        ("--select", "{id: id, label: label, text: text}"),
+    )
+    for options in (), words, ():
+        bench.send("examples", flipped(good) + good + flipped(good))
+        on(bench, "learn", "--until-idle", *options)
+    assert "stay as they are" in change(bench, "undo", *BAD)
+    assert_holds(bench, 2 * good + without(good + 2 * flipped(good), "size"))
+    change(bench, "undo", *BAD, *words)
+    assert_holds(bench, 2 * good + without(good, "size"))
+
+
+def test_a_model_remembers_where_it_began_to_read_whatever_name_it_gets(local_bench):
+    bench, good = local_bench, examples(20)
+    bench.learn(flipped(good))
+    on(bench, "learn", "--until-idle", "--challenger", "trial", "--from", "latest")
+    bench.send("examples", good + flipped(good))
+    on(bench, "learn", "--until-idle", "--challenger", "trial")
+    on(bench, "export", "trial.snb", "--challenger", "trial")
+    change(bench, "restore", "trial.snb")
+    assert "take back 20 example(s)" in change(bench, "undo", *BAD)
+    assert_holds(bench, good)
+
+
 def test_fading_and_weighted_examples_are_taken_back_as_they_count_now(local_bench):
     def dated(rows):
         return [row | {"at": 1.7e9 + 3600 * n, "w": 1 + n % 3} for n, row in enumerate(rows)]

@@ -213,11 +213,11 @@ def test_a_robust_model_becomes_weighted_and_answers_as_before_until_it_has_lear
 
 @pytest.mark.parametrize(
     ("ignored", "left"),
-    [("size", ["a,b"]), ("a", ["size"]), ("a,b", ["size"]), ("other", ["size", "a,b"])],
+    [("old", ["a,b"]), ("a,b", ["size"]), ("size", ["size", "a,b"])],
 )
 def test_a_checker_leaves_out_what_it_is_told_to_ignore(ignored, left):
     settings = Settings({"size": "number"}, crosses=(("a", "b"),), renames={"old": "size"})
-    row = {"old": "no number" if ignored == "size" else 1, "a": 1, "b": 2}
+    row = {"old": "no number" if ignored == "old" else 1, "a": 1, "b": 2}
     assert list(RowChecker(settings, ignored.__eq__).check([row]).unpacked()[0]) == left
 
 
@@ -225,8 +225,7 @@ def test_a_checker_ignores_a_field_of_plain_rows_too():
     state = NaiveBayes(mode="robust")._state
     checker = RowChecker(state.settings, "a".__eq__)
     model = trained([({"a": "x", "b": "x"}, 1), ({"a": "y", "b": "y"}, 2)], mode="robust")
-    for _ in range(2):  # The second row is packed as it is.
-        assert model._state.probabilities(checker.check([{"a": "x"}])).tolist() == [[0.5, 0.5]]
+    assert model._state.probabilities(checker.check([{"a": "x"}])).tolist() == [[0.5, 0.5]]
 
 
 def test_a_csv_column_is_read_as_it_was_learnt_by_either_name():

@@ -20,10 +20,14 @@ from streamnb.cli.options.changes import (
 from streamnb.cli.options.declare import Only, command
 from streamnb.cli.options.files import ModelFile
 from streamnb.cli.options.reshaping import PreprocessName, load_preprocess
-from streamnb.cli.options.stream import IntakeOptions, StreamOptions
+from streamnb.cli.options.stream import (
+    IntakeOptions,
+    OfChallenger,
+    StreamOptions,
+    connect_to_existing,
+    refuse_anothers_model,
+)
 from streamnb.cli.output.terminal import printable
-from streamnb.errors import StreamnbError
-from streamnb.log import is_absent
 from streamnb.pipeline.stream import INPUTS, Stream
 
 if TYPE_CHECKING:
@@ -35,7 +39,11 @@ logger = logging.getLogger(__name__)
 
 @command
 def alter(
-    files: FileOptions, altering: AlterOptions, consent: ConsentOptions, where: StreamOptions
+    files: FileOptions,
+    altering: AlterOptions,
+    consent: ConsentOptions,
+    challenger: OfChallenger,
+    where: StreamOptions,
 ) -> None:
     """Change the fields, cap or mode of the live model, or of the file MODEL, and keep its counts.
 
@@ -47,7 +55,11 @@ def alter(
     if files.are_given():
         _change_file(files, consent, lambda copy: plan_alter(copy, alteration))
     else:
-        _change(where.stream(), consent, lambda target: plan_alter(_live(target), alteration))
+        _change(
+            where.stream(challenger=challenger),
+            consent,
+            lambda target: plan_alter(_live(target), alteration),
+        )
 
 
 @command
@@ -56,6 +68,7 @@ def undo(
     consent: ConsentOptions,
     intake: IntakeOptions,
     preprocess: PreprocessName,
+    challenger: OfChallenger,
     where: StreamOptions,
 ) -> None:
     """Take back examples that are still on the topic, and never learn them again.
@@ -64,8 +77,8 @@ def undo(
     """
     from streamnb.pipeline.changes.undo import plan_undo
 
-    chosen, function = choosing.filter(), load_preprocess(preprocess) if preprocess else None
-    stream = intake.applied_to(where.stream())
+    chosen, function = choosing.filter(), load_preprocess(preprocess)
+    stream = intake.applied_to(where.stream(challenger=challenger))
     _change(stream, consent, lambda target: plan_undo(target, chosen, function))
 
 
@@ -74,29 +87,37 @@ def forget(
     files: FileOptions,
     forgetting: ForgetOptions,
     consent: Annotated[ConsentOptions, Only("yes", "dry_run")],
+    challenger: OfChallenger,
     where: StreamOptions,
 ) -> None:
-    """Remove a class or a field from the live model, or from the file MODEL. No copy is saved."""
+    """Remove a class, field or tenant from the live model, or the file MODEL. No copy is saved."""
     from streamnb.pipeline.changes.edits import plan_forget
+    from streamnb.pipeline.join.pending import messages_to_forget
 
-    classes, fields = forgetting.checked()
+    what = forgetting.forgetting()
     if files.are_given():
-        _change_file(files, consent, lambda copy: plan_forget(copy, classes, fields, {}))
+        _change_file(files, consent, lambda copy: plan_forget(copy, what, {}))
         return
 
     def make_plan(target: "Target") -> "Plan":
-        ends = {number: span.end for number, span in target.spans.items()}
-        plan = plan_forget(_live(target), classes, fields, ends)
+        # In this order, every example that the joiner has counted is before the ends.
+        messages = messages_to_forget(target.log, target.stream, what.tenants)
+        spans = target.log.spans(target.stream.topic("examples"))
+        ends = {partition.number: span.end for partition, span in spans.items()}
+        plan = plan_forget(_live(target), what, ends, may_be_pending=bool(messages))
+        plan.messages = messages
+        if messages:
+            plan.notes.append("The joiner will drop the tenant's pending events and labels.")
         inputs = ", ".join(map(target.stream.topic, INPUTS))
         plan.notes.append(
             f"Earlier model files keep the data, and so do other topics, such as {inputs}. "
             "Examples that are sent from now on are learnt as usual."
         )
-        if fields:
+        if what.fields:
             plan.notes.append("To keep a field out, first: streamnb alter --feature NAME=ignore")
         return plan
 
-    _change(where.stream(), consent, make_plan, saves=False)
+    _change(where.stream(challenger=challenger), consent, make_plan, saves=False)
 
 
 @command
@@ -105,6 +126,7 @@ def restore(
     consent: ConsentOptions,
     intake: IntakeOptions,
     preprocess: PreprocessName,
+    challenger: OfChallenger,
     where: StreamOptions,
 ) -> None:
     """Make a file the live model.
@@ -115,9 +137,9 @@ def restore(
     from streamnb.model.format.files import read_model
     from streamnb.pipeline.changes.swap import plan_restore
 
-    stored, function = read_model(model_file), load_preprocess(preprocess) if preprocess else None
+    stored, function = read_model(model_file), load_preprocess(preprocess)
     _change(
-        intake.applied_to(where.stream()),
+        intake.applied_to(where.stream(challenger=challenger)),
         consent,
         lambda target: plan_restore(target, stored, Path(model_file).name, function),
         needs_model=False,
@@ -137,10 +159,7 @@ def promote(
     from streamnb.pipeline.changes.target import Target
 
     stream = intake.applied_to(where.stream())
-    challenger, function = (
-        stream.challenger(other),
-        load_preprocess(preprocess) if preprocess else None,
-    )
+    challenger, function = stream.challenger(other), load_preprocess(preprocess)
     _change(
         stream,
         consent,
@@ -162,9 +181,9 @@ def _change(
     from streamnb.model.format.files import write_model
     from streamnb.pipeline.changes.target import Target
 
-    if is_absent(stream.broker) and (needs_model or consent.dry_run):
-        raise StreamnbError(f"There is no log at {printable(stream.broker)}. Check --broker.")
-    with closing(stream.connect()) as log:
+    may_create = not (needs_model or consent.dry_run)
+    with closing(stream.connect() if may_create else connect_to_existing(stream)) as log:
+        refuse_anothers_model(log, stream)
         target = Target(log, stream, may_be_damaged=not needs_model)
         plan = make_plan(target)
         saved = target.live if saves else None
@@ -176,7 +195,9 @@ def _change(
         if saved:
             write_model(saved.as_file().with_header(replaced_by=plan.id), path)
         target.replace_model(plan)
-    logger.info("Changed %s.%s", stream.name, f" To go back: streamnb restore {path}" * bool(saved))
+    whose = f" --challenger {stream.name}" if stream.champion else ""
+    way_back = f" To go back: streamnb restore {path}{whose}" if saved else ""
+    logger.info("Changed %s.%s", stream.name, way_back)
 
 
 def _change_file(

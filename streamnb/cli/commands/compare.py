@@ -11,10 +11,8 @@ from streamnb.cli.options.changes import OtherName
 from streamnb.cli.options.declare import command
 from streamnb.cli.options.files import AsJson
 from streamnb.cli.options.reshaping import PreprocessName, load_preprocess
-from streamnb.cli.options.stream import IntakeOptions, StreamOptions
+from streamnb.cli.options.stream import IntakeOptions, StreamOptions, connect_to_existing
 from streamnb.cli.output.terminal import listed_classes, printable, table, unlisted_note
-from streamnb.errors import StreamnbError
-from streamnb.log import is_absent
 
 if TYPE_CHECKING:
     from streamnb.analysis.comparison import Comparison, Difference
@@ -35,13 +33,8 @@ def compare(
     from streamnb.pipeline.admin.compare import MOST_LABELS, pair_up
 
     stream = intake.applied_to(where.stream())
-    challenger, function = (
-        stream.challenger(other),
-        load_preprocess(preprocess) if preprocess else None,
-    )
-    if is_absent(stream.broker):
-        raise StreamnbError(f"There is no log at {printable(stream.broker)}. Check --broker.")
-    with closing(stream.connect()) as log:
+    challenger, function = stream.challenger(other), load_preprocess(preprocess)
+    with closing(connect_to_existing(stream)) as log:
         paired = pair_up(log, stream, challenger, function)
     if paired.is_cut:
         logger.warning(f"Only the latest {MOST_LABELS:,} labels are used.")

@@ -37,9 +37,7 @@ def monitor(options: MonitorOptions) -> None:
     from streamnb.monitor.server import Monitor
 
     with listener:
-        server = Monitor(
-            stream, listener, access, cache(lambda: load_preprocess(name) if name else None)
-        )
+        server = Monitor(stream, listener, access, cache(lambda: load_preprocess(name)))
         with stopping_in_time(server.stop, with_parent=is_supervised()):
             note_serving()
             server.run(options.until_idle)

@@ -37,7 +37,7 @@ def serve(
     intake: Annotated[IntakeOptions, Only("select")],
     preprocess: PreprocessName,
     fields: RoleOptions,
-    model: Annotated[ModelOptions, Only("feature", "half_life")],
+    model: Annotated[ModelOptions, Only("feature", "half_life", "tenant")],
     # The learner adds the seed. This command only has to know that there will be one.
     seed_model: Annotated[str | None, Option("", hidden=True)],
     await_labels: AwaitLabels,
@@ -61,10 +61,11 @@ def serve(
 
         options = ScorerOptions(
             fields.given(),
-            load_preprocess(preprocess) if preprocess else None,
+            load_preprocess(preprocess),
             answers.answering(),
             read_model(pinned_model) if pinned_model else None,
             await_labels,
+            model.tenant,
         )
         writes_examples = joining.write_examples or not stream.is_given("examples")
         service = HttpService(

@@ -1,11 +1,12 @@
 """learn, score and join: the commands that run one service."""
 
 import logging
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from streamnb.cli.options.declare import Only, command, was_typed
 from streamnb.cli.options.model import AnswerOptions, LabelAndId, ModelOptions, RoleOptions
@@ -21,12 +22,16 @@ from streamnb.cli.options.stream import Challenger, ConsumingOptions, IntakeOpti
 from streamnb.cli.process.worker import run_worker
 from streamnb.errors import SettingsError
 from streamnb.model.settings import differences
+from streamnb.pipeline.stream import Stream
 
 if TYPE_CHECKING:
     from streamnb.model.format.stored import Stored
     from streamnb.pipeline.intake import Preprocess
 
 logger = logging.getLogger(__name__)
+
+# Ids belong to their tenant, also before there is a model to name that field.
+TenantField = Annotated[ModelOptions, Only("tenant")]
 
 
 @command
@@ -47,18 +52,21 @@ def learn(
     from streamnb.pipeline.loop import Worker
     from streamnb.pipeline.model_topic.roles import expected_settings
 
-    settings, roles = model.given(), fields.given()
+    stream = intake.applied_to(consuming.stream(where, challenger))
+    settings, roles = without_outdated_kinds(model, stream).given(), fields.given()
     if seed := read_seed(seed_model, settings, challenger):
         roles = asdict(seed.header.roles) | roles
     options = LearnerOptions(settings, roles, _preprocess(preprocess), seed)
-    stream = intake.applied_to(consuming.stream(where, challenger))
     run_worker(
         Worker(stream, partial(LearnerTask, options), consuming.until_idle),
         stream,
         process,
         until_idle=consuming.until_idle,
         verb="learnt",
-        warm_up=lambda log: warm_up(expected_settings(log, stream, options.to_begin_with)),
+        warm_up=lambda log: warm_up(
+            expected_settings(log, stream, options.to_begin_with),
+            awaits_labels=bool(log.describe((stream.champion or stream).topic("pending"))),
+        ),
     )
 
 
@@ -68,6 +76,7 @@ def score(
     intake: IntakeOptions,
     preprocess: PreprocessName,
     fields: Annotated[RoleOptions, Only("label", "id", "time", "time_unit")],
+    model: TenantField,
     await_labels: AwaitLabels,
     answers: AnswerOptions,
     pinned_model: PinnedModel,
@@ -88,7 +97,7 @@ def score(
         await_labels, pinned_model = False, pinned_model if was_typed("pinned_model") else None
     pinned = read_model(pinned_model) if pinned_model else None
     options = ScorerOptions(
-        fields.given(), _preprocess(preprocess), answering, pinned, await_labels
+        fields.given(), _preprocess(preprocess), answering, pinned, await_labels, model.tenant
     )
     stream = intake.applied_to(consuming.stream(where, challenger))
     run_worker(
@@ -112,6 +121,7 @@ def join(
     preprocess_labels: TypedPreprocessName,
     joining: JoinOptions,
     fields: LabelAndId,
+    model: TenantField,
     where: StreamOptions,
     process: WorkerOptions,
 ) -> None:
@@ -123,7 +133,7 @@ def join(
 
     stream = consuming.stream(where)
     joining.check_may_write_examples(stream)
-    options = joining.for_joiner(fields, _preprocess(preprocess_labels))
+    options = joining.for_joiner(fields, _preprocess(preprocess_labels), model.tenant)
     stream = intake.applied_to(stream)
     worker = JoinWorker(stream, options, consuming.until_idle)
     run_worker(
@@ -134,6 +144,20 @@ def join(
         verb="released",
         loops=worker.loops,
     )
+
+
+def without_outdated_kinds(model: ModelOptions, stream: Stream) -> ModelOptions:
+    """A challenger takes its champion's present kinds, if the settings have those of the past."""
+    from streamnb.pipeline.model_topic.follower import read_live_model
+
+    if not (stream.champion and model.feature) or was_typed("feature"):
+        return model
+    with closing(stream.connect()) as log:
+        champion = read_live_model(log, stream.champion)
+    if champion and any("features" in change.replaced for change in champion.changes):
+        logger.info("%s has been altered, so its kinds of fields are used.", stream.champion.name)
+        return replace(model, feature=())
+    return model
 
 
 def read_seed(
@@ -158,7 +182,7 @@ def _preprocess(name: str | None) -> "Preprocess | None":
     """The function that a script gave to `run_learner` and its like, or else the named one."""
     of_script: Preprocess | None = click.get_current_context().obj
     if of_script is None:
-        return load_preprocess(name) if name else None
+        return load_preprocess(name)
     if was_typed("preprocess") or was_typed("preprocess_labels"):
         raise SettingsError("This script has a function of its own. Leave out --preprocess.")
     return of_script

@@ -15,11 +15,18 @@ from streamnb.cli.options.declare import Argument, Only, Option, command, was_ty
 from streamnb.cli.options.files import AsJson, ModelFile
 from streamnb.cli.options.model import ModelOptions
 from streamnb.cli.options.services import JoinOptions
-from streamnb.cli.options.stream import ConsumingOptions, IntakeOptions, StreamOptions
+from streamnb.cli.options.stream import (
+    ConsumingOptions,
+    IntakeOptions,
+    OfChallenger,
+    StreamOptions,
+    no_log,
+    refuse_anothers_model,
+)
 from streamnb.cli.output.terminal import amount, listed_classes, printable, table, unlisted_note
 from streamnb.errors import StreamnbError
 from streamnb.log import is_absent
-from streamnb.pipeline.stream import INPUTS, SERVICES, TOPICS, Stream
+from streamnb.pipeline.stream import INPUTS, SERVICES, TOPICS
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +36,7 @@ def tail(
     role: Annotated[str, Argument(type=click.Choice(TOPICS))],
     consuming: Annotated[ConsumingOptions, Only("until_idle", "start")],
     intake: IntakeOptions,
+    challenger: OfChallenger,
     where: StreamOptions,
 ) -> None:
     """Print a topic from its start or from --from, one JSON object a line."""
@@ -36,7 +44,7 @@ def tail(
 
     # A --select from a variable or from streamnb.toml is meant for the services' inputs.
     roles = [role] if was_typed("select") else INPUTS
-    stream = intake.applied_to(where.stream(consuming.start), roles)
+    stream = intake.applied_to(where.stream(consuming.start, challenger), roles)
     topic = stream.topic(role)
     with closing(stream.connect()) as log, suppress(KeyboardInterrupt):
         start = stream.start
@@ -53,13 +61,13 @@ def tail(
 
 
 @command
-def status(as_json: AsJson, where: StreamOptions) -> None:
+def status(as_json: AsJson, challenger: OfChallenger, where: StreamOptions) -> None:
     """Show the live model, and how far behind the services are."""
     from streamnb.pipeline.admin.status import Status, read_status
 
-    stream = where.stream()
+    stream = where.stream(challenger=challenger)
     if is_absent(stream.broker):
-        click.echo(_no_log(stream), err=as_json)
+        click.echo(no_log(stream), err=as_json)
         if as_json:
             click.echo(msgspec.json.encode(Status(stream.name, dict.fromkeys(SERVICES, 0))))
         return
@@ -93,7 +101,7 @@ def check(model: Annotated[ModelOptions, Only("mode", "half_life")], where: Stre
 
     stream, given = where.stream(), model.with_defaults()
     if is_absent(stream.broker):
-        click.echo(f"{_no_log(stream)} The first service or send creates it.")
+        click.echo(f"{no_log(stream)} The first service or send creates it.")
         return
     # Connecting with ?retention= would store that retention, and check must change nothing.
     if stream.broker.startswith("sqlite:"):
@@ -107,13 +115,13 @@ def check(model: Annotated[ModelOptions, Only("mode", "half_life")], where: Stre
 
 
 @command
-def export(model_file: ModelFile, where: StreamOptions) -> None:
+def export(model_file: ModelFile, challenger: OfChallenger, where: StreamOptions) -> None:
     """Write the live model to a file. Learning can go on meanwhile."""
     from streamnb.pipeline.admin import export as exporting
 
-    stream = where.stream()
+    stream = where.stream(challenger=challenger)
     if is_absent(stream.broker):
-        raise StreamnbError(f"{stream.name} has no model yet. {_no_log(stream)} Check --broker.")
+        raise StreamnbError(f"{stream.name} has no model yet. {no_log(stream)} Check --broker.")
     with closing(stream.connect()) as log:
         header = exporting.export(log, stream, model_file)
     logger.info(
@@ -125,17 +133,19 @@ def export(model_file: ModelFile, where: StreamOptions) -> None:
 def reset(
     yes: Annotated[bool, Option("Do not ask first.", "-y", "--yes", typed_only=True)],
     joining: Annotated[JoinOptions, Only("state_dir")],
+    challenger: OfChallenger,
     where: StreamOptions,
 ) -> None:
     """Delete this name's model, outputs and offsets. Its inputs are kept."""
     from streamnb.pipeline.admin import reset as resetting
 
-    stream = where.stream()
+    stream = where.stream(challenger=challenger)
     if is_absent(stream.broker):
-        logger.info("%s Nothing was deleted.", _no_log(stream))
+        logger.info("%s Nothing was deleted.", no_log(stream))
         return
     topics = ", ".join(resetting.topics_to_delete(stream))
     with closing(stream.connect()) as log:
+        refuse_anothers_model(log, stream)
         resetting.refuse_while_running(log, stream)
         if not yes:
             click.confirm(
@@ -143,7 +153,3 @@ def reset(
             )
         resetting.reset(log, stream, Path(joining.state_dir))
     logger.info("Deleted %s and the offsets of %s.", topics, stream.name)
-
-
-def _no_log(stream: Stream) -> str:
-    return f"There is no log at {printable(stream.broker)}."

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from streamnb.cli.commands.monitor import supervised_monitor
 from streamnb.cli.commands.serve import serve
-from streamnb.cli.commands.services import join, learn, read_seed, score
+from streamnb.cli.commands.services import join, learn, read_seed, score, without_outdated_kinds
 from streamnb.cli.options.declare import OptionGroup, command, command_line, was_typed
 from streamnb.cli.options.model import AnswerOptions, ModelOptions, RoleOptions
 from streamnb.cli.options.reshaping import PreprocessName
@@ -69,7 +69,7 @@ def up(options: UpOptions) -> None:
     options.answers.answering()
     options.joining.for_joiner(options.fields)
     stream = options.intake.applied_to(options.where.stream(options.consuming.start))
-    options = replace(options, fields=_roles_with_those_of_seed(options))
+    options = _with_names_of_seed(options)
     options = replace(
         options, await_labels=not options.challenger and _expects_labels(options, stream)
     )
@@ -133,9 +133,11 @@ def prepare_learner_and_scorer(options: UpOptions) -> list[list[str]]:
 
 def _for_challenger(options: UpOptions) -> UpOptions:
     """The ports and the models in a variable or in streamnb.toml are the champion's."""
-    seed = read_seed(options.seed_model, options.model.given(), options.challenger)
+    model = without_outdated_kinds(options.model, options.where.stream(None, options.challenger))
+    seed = read_seed(options.seed_model, model.given(), options.challenger)
     return replace(
         options,
+        model=model,
         seed_model=options.seed_model if seed else None,
         pinned_model=options.pinned_model if was_typed("pinned_model") else None,
         serve_port=options.serve_port if was_typed("serve_port") else None,
@@ -152,13 +154,16 @@ def _supervised_server(options: UpOptions) -> AbstractContextManager[Supervisor]
     return supervised_on(listener, arguments, web.token, outlives_failures=True)
 
 
-def _roles_with_those_of_seed(options: UpOptions) -> RoleOptions:
+def _with_names_of_seed(options: UpOptions) -> UpOptions:
     """The scorer and the joiner may get records before the learner has written the seed model."""
     from streamnb.model.format.files import read_model
 
-    of_seed = asdict(read_model(options.seed_model).header.roles) if options.seed_model else {}
-    named = {role: field for role, field in of_seed.items() if field}
-    return RoleOptions(**named | options.fields.given())
+    if not options.seed_model:
+        return options
+    header = read_model(options.seed_model).header
+    named = {role: field for role, field in asdict(header.roles).items() if field}
+    model = replace(options.model, tenant=options.model.tenant or header.settings.tenant or None)
+    return replace(options, fields=RoleOptions(**named | options.fields.given()), model=model)
 
 
 def _expects_labels(options: UpOptions, stream: Stream) -> bool:
@@ -167,6 +172,7 @@ def _expects_labels(options: UpOptions, stream: Stream) -> bool:
         options.await_labels
         or joining.label_window
         or joining.default_label
+        or joining.priority
         or topics.labels_topic
         or topics.pending_topic
     ):

@@ -12,6 +12,7 @@ from streamnb.model.settings import KINDS, MODES
 
 if TYPE_CHECKING:
     from streamnb.model.changes.alter import Alteration
+    from streamnb.pipeline.changes.edits import Forgetting
     from streamnb.pipeline.changes.undo import Filter
 
 
@@ -113,8 +114,14 @@ class ForgetOptions(OptionGroup, frozen=True):
     fields: Annotated[
         tuple[str, ...], _typed("A field to remove. May be repeated.", "--field", metavar="NAME")
     ] = ()
+    tenants: Annotated[
+        tuple[str, ...], _typed("A tenant to remove. May be repeated.", "--tenant", metavar="VALUE")
+    ] = ()
 
-    def checked(self) -> tuple[list[str], list[str]]:
-        if not (self.classes or self.fields):
-            raise SettingsError("Say what to forget: --class or --field.")
-        return list(dict.fromkeys(self.classes)), list(dict.fromkeys(self.fields))
+    def forgetting(self) -> "Forgetting":
+        from streamnb.pipeline.changes.edits import Forgetting
+
+        given = self.classes, self.fields, self.tenants
+        if not any(given):
+            raise SettingsError("Say what to forget: --class, --field or --tenant.")
+        return Forgetting(*(list(dict.fromkeys(each)) for each in given))

@@ -44,10 +44,10 @@ class ReshapingOptions(OptionGroup, frozen=True):
         steps: list[Preprocess] = []
         if expression := selections_by_role(self.select, [role]).get(role):
             steps.append(Selection(expression).row_of)
-        if self.preprocess:
+        if function := load_preprocess(self.preprocess):
             from streamnb.pipeline.intake import apply_preprocess
 
-            steps.append(partial(apply_preprocess, load_preprocess(self.preprocess)))
+            steps.append(partial(apply_preprocess, function))
         return steps
 
     def arguments(self) -> list[str]:
@@ -55,7 +55,9 @@ class ReshapingOptions(OptionGroup, frozen=True):
         return [*given, f"--preprocess={self.preprocess}"] if self.preprocess else given
 
 
-def load_preprocess(name: str) -> "Preprocess":
+def load_preprocess(name: str | None) -> "Preprocess | None":
+    if not name:
+        return None
     place, _, function = name.rpartition(":")
     if not (place and function):
         raise SettingsError(

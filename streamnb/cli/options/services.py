@@ -92,6 +92,13 @@ class JoinOptions(OptionGroup, frozen=True):
     default_label: Annotated[
         str | None, Option("The label of an event that gets none in time.", metavar="LABEL")
     ] = None
+    priority: Annotated[
+        str | None,
+        Option(
+            "A label never replaces one whose value in this field is listed earlier.",
+            metavar="FIELD=FIRST,SECOND",
+        ),
+    ] = None
     state_dir: Annotated[
         str,
         Option(
@@ -105,8 +112,9 @@ class JoinOptions(OptionGroup, frozen=True):
     ] = False
 
     def for_joiner(
-        self, roles: RoleOptions, preprocess: "Preprocess | None" = None
+        self, roles: RoleOptions, preprocess: "Preprocess | None" = None, tenant: str | None = None
     ) -> "JoinerOptions":
+        from streamnb.pipeline.join.priority import Priority
         from streamnb.pipeline.join.worker import JoinerOptions
 
         return JoinerOptions(
@@ -115,6 +123,8 @@ class JoinOptions(OptionGroup, frozen=True):
             None if self.default_label is None else _label(self.default_label),
             roles.given(),
             preprocess,
+            tenant,
+            None if self.priority is None else Priority.parse(self.priority),
         )
 
     def check_may_write_examples(self, stream: Stream) -> None:

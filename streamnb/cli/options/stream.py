@@ -10,9 +10,10 @@ from typing import Annotated
 import click
 from msgspec.structs import asdict, replace
 
-from streamnb.cli.options.declare import Option, OptionGroup
-from streamnb.errors import InputError, SettingsError
-from streamnb.log import CLIENTS, Access
+from streamnb.cli.options.declare import Option, OptionGroup, was_typed
+from streamnb.cli.output.terminal import printable
+from streamnb.errors import InputError, SettingsError, StreamnbError
+from streamnb.log import CLIENTS, Access, Log, is_absent
 from streamnb.log.kafka.security.access import KEY_PASSWORD_VARIABLE, MECHANISMS, PASSWORD_VARIABLE
 from streamnb.model.input.times import TimeReader, seconds_in
 from streamnb.pipeline.stream import INPUTS, TOPICS, Start, Stream
@@ -116,7 +117,7 @@ class StreamOptions(OptionGroup, frozen=True):
     access: AccessOptions = AccessOptions()
     topics: TopicOptions = TopicOptions()
 
-    def stream(self, start: str | None = None) -> Stream:
+    def stream(self, start: str | None = None, challenger: str | None = None) -> Stream:
         """`start` is the text of --from."""
         stream = Stream(
             broker=self.broker,
@@ -129,7 +130,7 @@ class StreamOptions(OptionGroup, frozen=True):
             start=_start(start or "earliest"),
         )
         _refuse_shared_topics(stream)
-        return stream
+        return stream.challenger(challenger) if challenger else stream
 
     def of_challenger(self, name: str) -> "StreamOptions":
         own = self.stream().challenger(name)
@@ -141,6 +142,31 @@ Challenger = Annotated[
     str | None,
     Option("Run another model, of this name, on the same examples and events.", metavar="NAME"),
 ]
+OfChallenger = Annotated[
+    str | None, Option("Act on the challenger of this name.", "--challenger", metavar="NAME")
+]
+
+
+def refuse_anothers_model(log: Log, stream: Stream) -> None:
+    """A typed --name must not reach the model that the settings keep for another name."""
+    own, given = f"{stream.name}.model", stream.topic("model")
+    if own != given and was_typed("name") and not was_typed("model_topic") and log.describe(own):
+        raise SettingsError(
+            f"{stream.name} has its model on {own}, but the settings name the model topic {given}. "
+            f"For a challenger, write --challenger {stream.name} in place of --name. Otherwise "
+            "type the --model-topic that you mean."
+        )
+
+
+def connect_to_existing(stream: Stream) -> Log:
+    """Connecting would create an embedded log that is not there."""
+    if is_absent(stream.broker):
+        raise StreamnbError(f"{no_log(stream)} Check --broker.")
+    return stream.connect()
+
+
+def no_log(stream: Stream) -> str:
+    return f"There is no log at {printable(stream.broker)}."
 
 
 class ConsumingOptions(OptionGroup, frozen=True):
@@ -165,10 +191,8 @@ class ConsumingOptions(OptionGroup, frozen=True):
     ] = None
 
     def stream(self, where: StreamOptions, challenger: str | None = None) -> Stream:
-        stream = where.stream(self.start)
-        if self.max_refused is not None:
-            stream = replace(stream, max_refused=self.max_refused)
-        return stream.challenger(challenger) if challenger else stream
+        stream = where.stream(self.start, challenger)
+        return stream if self.max_refused is None else replace(stream, max_refused=self.max_refused)
 
 
 class Expression(click.types.StringParamType):

@@ -59,6 +59,21 @@ def with_field_renamed(stored: Stored, old: str, new: str) -> Stored:
     return stored.with_counts(with_names).with_header(tuning=tuning)
 
 
+def with_renames(stored: Stored, renames: Mapping[str, str]) -> tuple[Stored, list[str]]:
+    """The model with these renames too, and a sentence on each that it lacked."""
+    notes = []
+    for old, new in renames.items():
+        settings = stored.header.settings
+        is_used = any(is_within(name, settings.present_name(old)) for name in known_fields(stored))
+        if is_used and settings.present_name(old) != settings.present_name(new):
+            try:
+                stored = with_field_renamed(stored, old, new)
+                notes.append(f"It takes over the rename of {old!r} to {new!r}.")
+            except SettingsError:
+                notes.append(f"It takes {old!r} and {new!r} for two fields.")
+    return stored, notes
+
+
 def _check_is_free(stored: Stored, old: str, new: str) -> None:
     settings = stored.header.settings
     if not (0 < len(new) <= MAX_NAME_LENGTH and new.isprintable()) or new == BAG:

@@ -43,22 +43,20 @@ class CheckedRows(NamedTuple):
 
 class RowChecker:
     def __init__(self, settings: Settings, ignores: Callable[[str], bool] | None = None) -> None:
-        """`ignores` says, by its present name, whether a field or cross is left out as well."""
+        """`ignores` says whether a cross, or a field by its name in the row, is left out too."""
 
-        def kind_of(field: str) -> Kind:
-            is_ignored = ignores and ignores(settings.present_name(field))
-            return Kind.IGNORE if is_ignored else settings.kind_of(field)
+        def kind_in_row(field: str) -> Kind:
+            return Kind.IGNORE if ignores and ignores(field) else settings.kind_of(field)
 
         self._settings = settings
-        self._kind_of = lru_cache(maxsize=4096)(kind_of)
+        self._kind_of = lru_cache(maxsize=4096)(settings.kind_of)
+        self._kind_in_row = lru_cache(maxsize=4096)(kind_in_row)
+        self._always_flattens = bool(settings.crosses or ignores)
         self._present_name = lru_cache(maxsize=4096)(settings.present_name)
-        self._ignored_crosses = [
-            ",".join(pair)
-            for pair in settings.crosses
-            if ignores and any(map(ignores, (*pair, ",".join(pair))))
-        ]
+        crosses = map(",".join, settings.crosses)
+        self._ignored_crosses = [name for name in crosses if ignores and ignores(name)]
         self._declares = bool(
-            settings.features or settings.origins or settings.crosses or settings.renames or ignores
+            settings.features or settings.origins or settings.crosses or settings.renames
         )
         self._folds = settings.folds
         self._characters = ascii_table() if self._folds else character_table()
@@ -82,7 +80,7 @@ class RowChecker:
     def sift(self, rows: Sequence[Any]) -> tuple[CheckedRows, dict[int, InputError]]:
         """Pack the rows that can be used, and give the error of each other row by its index."""
         try:
-            if not self._settings.crosses:
+            if not self._always_flattens:
                 checked = self._pack(rows, self._declared, flattened=False)
                 if checked.longest == SOME_IRREGULAR:
                     checked = self._mended(rows, checked.rows)
@@ -112,7 +110,7 @@ class RowChecker:
         """The row's fields as the model counts them."""
         if self._folds:
             self._characters = folding_table()
-        flat = flatten(row, self._kind_of, self._folds)
+        flat = flatten(row, self._kind_in_row, self._folds)
         if self._settings.renames:
             flat = renamed(flat, self._present_name)
         cross(flat, self._settings.crosses)

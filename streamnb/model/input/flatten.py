@@ -35,7 +35,7 @@ FlatRow: TypeAlias = dict[str, str | float | dict[str, float]]
 # Bare numbers declared as counts, such as river's BagOfWords gives, are the tokens of this field.
 BAG = "*"
 
-_CHECK_KIND = "Check --feature. To change it, first: streamnb reset."
+_CHECK_KIND = "Check --feature. To change a model's: streamnb alter --feature NAME=KIND."
 _JSON_TYPES = {str, int, float, bool, dict, list, type(None)}
 
 

@@ -154,7 +154,7 @@ def too_many_classes(label: Label) -> InputError:
         f"the label {reprlib.repr(label)} would pass the limit of {MAX_CLASSES:,} classes; "
         "is the label field really an id?",
         kind=RefusalKind.TOO_MANY_CLASSES,
-        advice="--label probably names an id. To change it, first: streamnb reset.",
+        advice="--label probably names an id. Promote a --challenger that has the right one.",
     )
 
 

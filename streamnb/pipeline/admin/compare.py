@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,11 +13,14 @@ from streamnb.analysis.comparison import Answer, Pair
 from streamnb.errors import InputError, StreamnbError
 from streamnb.log import Log
 from streamnb.model.input.labels import Label, canonical, checked_label
+from streamnb.model.input.tenants import tenant_of
 from streamnb.pipeline.admin.tail import follow
 from streamnb.pipeline.changes.history import History
 from streamnb.pipeline.changes.target import Target
-from streamnb.pipeline.intake import Preprocess
-from streamnb.pipeline.join.pending import key_of
+from streamnb.pipeline.intake import Intake, Preprocess
+from streamnb.pipeline.items import place_of
+from streamnb.pipeline.join.pending import key_in, key_of, prefix_of
+from streamnb.pipeline.model_topic.roles import read_settings_and_roles
 from streamnb.pipeline.stream import Stream
 
 MOST_LABELS = 1_000_000
@@ -63,10 +67,13 @@ def pair_up(log: Log, stream: Stream, other: Stream, preprocess: Preprocess | No
             raise StreamnbError(
                 f"{each.name} has made no predictions. Check the names and --broker."
             )
-    truths, is_cut = _truths(log, stream, preprocess)
-    theirs = dict(_served(log, other, truths))
+    models = (read_settings_and_roles(log, each) for each in (stream, other))
+    tenant = next((found[0].tenant for found in models if found and found[0].tenant), None) or None
+    truths, is_cut = _truths(log, stream, preprocess, tenant)
+    prefixes = _prefixes(log, stream, preprocess, tenant) if tenant else None
+    theirs = dict(_served(log, other, truths, prefixes))
     pairs, known_to_both, known_to_one = [], 0, 0
-    for source, own in _served(log, stream, truths):
+    for source, own in _served(log, stream, truths, prefixes):
         if (their := theirs.pop(source, None)) is None:
             continue
         if own.was_late != their.was_late:
@@ -87,7 +94,7 @@ def pair_up(log: Log, stream: Stream, other: Stream, preprocess: Preprocess | No
 
 
 def _truths(
-    log: Log, stream: Stream, preprocess: Preprocess | None
+    log: Log, stream: Stream, preprocess: Preprocess | None, tenant: str | None
 ) -> tuple[dict[bytes, _Truth], bool]:
     """Each id's last label that was not undone.
 
@@ -106,7 +113,7 @@ def _truths(
         latest: OrderedDict[bytes, _Truth] = OrderedDict()
         for record, row in history.rows(number, span, ledger):
             with suppress(InputError, KeyError):
-                key, label = key_of(row[roles.id]), row[roles.label]
+                key, label = key_in(row, roles.id, tenant), row[roles.label]
                 if not ledger.is_undone(record):
                     text = None if label is None else canonical(checked_label(label))
                     since = latest[key].known_since_ms if key in latest else record.timestamp_ms
@@ -118,15 +125,29 @@ def _truths(
     return truths, is_cut
 
 
+def _prefixes(
+    log: Log, stream: Stream, preprocess: Preprocess | None, tenant: str
+) -> dict[_Source, bytes]:
+    """Ids belong to their tenant, which only the event names."""
+    intake, prefixes, prefix = Intake(stream, "events", preprocess), {}, cache(prefix_of)
+    for batch in follow(log, stream.topic("events"), until_idle=True):
+        for record, row in intake.each_row(batch):
+            with suppress(InputError):
+                source = _Source(*batch.partition, **place_of(record))
+                prefixes[source] = prefix(tenant_of(row, tenant))
+    return prefixes
+
+
 def _served(
-    log: Log, stream: Stream, truths: dict[bytes, _Truth]
+    log: Log, stream: Stream, truths: dict[bytes, _Truth], prefixes: dict[_Source, bytes] | None
 ) -> Iterator[tuple[_Source, _Served]]:
     """An answer from before any example, which has no classes, is left out."""
     for batch in follow(log, stream.topic("predictions"), until_idle=True):
         for record in batch.records:
             with suppress(ValueError, KeyError):
                 made = _decode(record.value or b"")
-                label, since = truths[key_of(made.id)]
+                prefix = b"" if prefixes is None else prefixes[made.source]
+                label, since = truths[prefix + key_of(made.id)]
                 if label is not None and made.probabilities:
                     chosen = None if made.label is None else canonical(made.label)
                     # A class that --top left out has no more than the rest, or the least shown.

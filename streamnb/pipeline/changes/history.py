@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise, starmap
 
 from streamnb.errors import SettingsError
-from streamnb.log import Batch, Log, Partition, Record, Span
+from streamnb.log import Log, Partition, Record, Span
 from streamnb.pipeline.example_reader import reading_of
 from streamnb.pipeline.headers import PREFIX
 from streamnb.pipeline.intake import Intake, Preprocess
-from streamnb.pipeline.items import place_of, rest_of
+from streamnb.pipeline.items import place_of
 from streamnb.pipeline.join.examples import Resets
 from streamnb.pipeline.model_topic.ledger import Ledger
 from streamnb.pipeline.reading import read_to_end
@@ -20,16 +21,23 @@ from streamnb.records.decoding import Row
 class History:
     def __init__(self, log: Log, stream: Stream, preprocess: Preprocess | None) -> None:
         self._log, self._stream, self._preprocess = log, stream, preprocess
-        self._topic = stream.topic("examples")
+        self._topic, self._reading = stream.topic("examples"), reading_of(stream, preprocess)
         self._intake, self._resets = Intake(stream, "examples", preprocess), Resets.of(log, stream)
 
     def check_read_alike(self, ledger: Ledger) -> None:
         """Rows that were made in another way would take other counts out than they put in."""
-        if ledger.reading and ledger.reading != reading_of(self._stream, self._preprocess):
+        known = {ledger.reading, *(reading for _, reading in ledger.earlier_readings)}
+        if not known & {None, self._reading}:
             raise SettingsError(
                 f"The learner reads {self._topic} with another --select or --preprocess. Give this "
                 "command the same ones. For a script's function, write --preprocess FILE.py:NAME."
             )
+
+    def parts_read_alike(self, span: Span, ledger: Ledger) -> list[Span]:
+        """The parts of the span that the learner read as this does."""
+        ends = [end for end, _ in ledger.earlier_readings if span.start < end < span.end]
+        parts = starmap(Span, pairwise([span.start, *ends, span.end]))
+        return [part for part in parts if ledger.reading_at(part.start) in (None, self._reading)]
 
     def rows(self, number: int, span: Span, ledger: Ledger) -> Iterator[tuple[Record, Row]]:
         # Checking a row again tells whether it was refused, unless the checks have changed.
@@ -39,15 +47,9 @@ class History:
 
         for whole in read_to_end(self._log, Partition(self._topic, number), span):
             self._resets.skip_earlier(whole)
-            rest: Batch | None = whole
-            while rest is not None:
-                batch, rows, tracker = self._intake.rows_of(rest, trusts_joiner=True)
-                for index, row in zip(tracker.indexes, rows, strict=True):
-                    if (record := batch.records[index]).offset < span.end and not was_refused(
-                        record
-                    ):
-                        yield record, row
-                rest = rest_of(rest, batch)
+            for record, row in self._intake.each_row(whole):
+                if record.offset < span.end and not was_refused(record):
+                    yield record, row
 
     @cached_property
     def _refused(self) -> set[tuple[int, ...]]:

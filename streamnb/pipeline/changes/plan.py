@@ -8,6 +8,7 @@ from typing import Self
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from streamnb.log import Message
 from streamnb.model.format.schema import Source
 from streamnb.model.format.stored import Stored
 from streamnb.pipeline.model_topic.ledger import Ledger
@@ -54,3 +55,4 @@ class Plan:
     notes: list[str] = field(default_factory=list)  # What to tell the user beforehand.
     new: Copy | None = None  # None if there is nothing to do.
     forgotten: list[str] = field(default_factory=list)  # Names that may not stay on the topic.
+    messages: list[Message] = field(default_factory=list)  # For other topics, in the same commit.

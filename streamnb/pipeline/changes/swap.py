@@ -4,6 +4,8 @@ from msgspec.structs import asdict, replace
 
 from streamnb.errors import SettingsError
 from streamnb.log import Span
+from streamnb.model.changes.forget import tenants_in
+from streamnb.model.changes.renaming import with_renames
 from streamnb.model.counts.dump import DumpKeys
 from streamnb.model.format.stored import Stored
 from streamnb.model.input.labels import canonical
@@ -60,16 +62,28 @@ def _plan_swap(
         f"This will make {title}, of {header.examples:,} example(s), the model of {stream.name}, "
         f"which now has {old}."
     )
-    if live and (differing := differences(header.settings, live.stored.header.settings.arguments)):
-        plan.notes.append(f"In it, {'; '.join(differing)}.")
+    if target.damage and target.changes:
+        plan.notes.append("What was undone or forgotten after the file was saved will come back.")
+    if live:
+        is_rename_reverted = any(
+            each.id == reverted and "renames" in each.replaced for each in target.changes
+        )
+        if not is_rename_reverted:
+            stored, notes = with_renames(copy.stored, live.stored.header.settings.renames or {})
+            copy, header = copy.holding(stored), stored.header
+            plan.notes += notes
+        if differing := differences(header.settings, live.stored.header.settings.arguments):
+            plan.notes.append(f"In it, {'; '.join(differing)}.")
     # The live model's offsets and ledgers, or those with which a new model would begin.
     is_begun = live and target.is_source_of(live)
+    _check_tenant_field(plan, target, header.settings.tenant or None)
     here = target.on_every_partition(live if live and is_begun else Copy(copy.stored, {}, {}))
     if target.is_source_of(copy):
         plan.new = target.on_every_partition(copy)
         _check_roles(target, header.roles, title)
         _keep_erasures(plan, target, here, preprocess, reverted)
         _fit_offsets(plan, target)
+        _note_roles(plan, live)
         return
     roles = header.roles
     if live and live.stored.header.examples:  # They describe the topic, not the model.
@@ -77,12 +91,34 @@ def _plan_swap(
     plan.new = Copy(copy.stored.with_header(roles=roles), here.sources, {})
     for number, ledger in here.ledgers.items():
         at = here.sources[number].offset
-        kept = [each for each in ledger.erasures if each.kind == "undo" or each.before > at]
-        plan.new.ledgers[number] = Ledger(ledger.reading, at, at, erasures=kept)
+        kept = [each for each in ledger.erasures if each.kind != "restart"]
+        plan.new.ledgers[number] = Ledger(ledger.reading, first=at, start=at, erasures=kept)
+    _note_roles(plan, live)
     start = "where the live model is" if is_begun else "its start"
     plan.notes.append(
         f"It was not learnt from {stream.topic('examples')}, so learning goes on from {start}."
     )
+
+
+def _note_roles(plan: Plan, live: Copy | None) -> None:
+    assert plan.new
+    roles = plan.new.stored.header.roles
+    if live and (differing := differences(roles, asdict(live.stored.header.roles))):
+        plan.notes.append(f"It reads examples by other fields: {'; '.join(differing)}.")
+
+
+def _check_tenant_field(plan: Plan, target: Target, field: str | None) -> None:
+    """The joiner finds an event by its tenant and its id."""
+    live, log, stream = target.live, target.log, target.stream
+    is_same = live is None or (live.stored.header.settings.tenant or None) == field
+    if is_same or log.describe(stream.topic(JOIN_STATE)) is None:
+        return
+    if log.has_members(stream.group("router")):
+        raise SettingsError(
+            f"The new model has another --tenant, so the joiners of {stream.name} must be stopped "
+            "for this change, and then started again."
+        )
+    plan.notes.append("It has another --tenant, so events that wait now will miss their labels.")
 
 
 def _check_roles(target: Target, roles: Roles, title: str) -> None:
@@ -100,22 +136,28 @@ def _keep_erasures(
 ) -> None:
     """What was undone or forgotten in this stream must not be learnt again."""
     assert plan.new
-    new, undone, has_forgotten = plan.new, {}, False
+    new, undone, has_forgotten, is_read_otherwise = plan.new, {}, False, False
     names = _names_in(new.stored)
     for number, ledger in here.ledgers.items():
-        own, at = new.ledgers[number], new.sources[number].offset
-        own.reading = own.reading or ledger.reading
+        own = new.ledgers[number]
+        own.reading = ledger.reading if own.reading is None else own.reading
+        is_read_otherwise |= ledger.reading not in (None, own.reading)
         known = {reverted, *(each.change for each in own.erasures)}
         missing = [each for each in ledger.erasures if each.change not in known]
         undone[number] = [each for each in missing if each.kind == "undo"]
-        for erasure in (each for each in missing if each.kind in ("class", "field")):
+        for erasure in (each for each in missing if each.kind in names):
             if any(map(erasure.names, names[erasure.kind])):
                 has_forgotten = True
-            elif erasure.before > at:
+            else:
                 own.erasures.append(erasure)
     if has_forgotten:
         plan.notes.append(
-            "It has a class or a field that was forgotten here. Run forget again to remove that."
+            "It has a class, field or tenant that was forgotten here. Forget it again."
+        )
+    if is_read_otherwise:
+        plan.notes.append(
+            "It was learnt with another --select or --preprocess than the learner has. Start the "
+            "workers again with the ones that suit it."
         )
     _undo_again(plan, target, undone, preprocess)
     for number, erasures in undone.items():
@@ -179,5 +221,6 @@ def _names_in(stored: Stored) -> dict[str, list[str]]:
     fields = DumpKeys(stored.dump.fields, len(stored.header.classes))
     return {
         "class": list(map(canonical, stored.header.classes)),
+        "tenant": tenants_in(stored),
         "field": [fields.text(key) for key in range(len(stored.dump.fields.groups))],
     }

@@ -12,7 +12,7 @@ from streamnb.log import Record, Span
 from streamnb.model.changes.retune import retune
 from streamnb.model.changes.undo import take_back
 from streamnb.model.format.stored import Stored
-from streamnb.model.input.labels import Label, canonical
+from streamnb.model.input.labels import canonical
 from streamnb.model.state import ModelState
 from streamnb.pipeline.changes.history import History
 from streamnb.pipeline.changes.plan import Copy
@@ -27,8 +27,8 @@ Choice: TypeAlias = Callable[[Record, Row], bool]
 
 # The latest examples that stay are kept for fitting, up to these limits.
 SAMPLE_ROWS, _SAMPLE_BYTES = 200_000, 64 << 20
-# Weights are fitted from nothing if the sample is this large, or is this share of the model.
-_AMPLE_ROWS, _AMPLE_SHARE = 20_000, 0.5
+# Weights that were fitted from nothing on a smaller share would know less than the present ones.
+_AMPLE_SHARE = 0.9
 _ROWS_AT_ONCE = 20_000
 
 
@@ -50,6 +50,7 @@ class TakingBack:
         self.brought_back = 0  # Labels whose corrections were chosen.
         self.unlearnt = 0  # Chosen examples that the learner has yet to reach.
         self.undone_before = 0
+        self.has_left_some = False  # Those that were read with another --select or --preprocess.
         self._copy, self._history = copy, history
         self._model = ModelState(header.settings, header.roles, evicts=False)
         self._model.add(copy.stored)
@@ -64,8 +65,14 @@ class TakingBack:
         cases = Cases(replace(ledger, counted_as={}, marks=dict(ledger.marks)))
         corrected: dict[str, _Corrected] = {}
         chosen, going = _Chosen(), []
-        span = Span(max(span.start, ledger.first), span.end)
+        span = Span(max(span.start, ledger.first or 0), span.end)
+        alike = self._history.parts_read_alike(span, ledger)
+        self.has_left_some |= sum(end - start for start, end in alike) < span.end - span.start
         for record, row in self._history.rows(number, span, ledger):
+            part = next((each for each in alike if each.start <= record.offset < each.end), None)
+            chosen.enter(part)
+            if not (part or is_joined(record)):  # The joiner's examples are taken as they are.
+                continue
             was_undone, is_wanted = ledger.is_undone(record), is_chosen(record, row)
             self.undone_before += was_undone and is_wanted
             chosen.note(record, is_going := is_wanted and not was_undone)
@@ -105,7 +112,7 @@ class TakingBack:
         model, samples = self._model, self._samples
         if self.taken or self.brought_back:
             rows = sum(len(sample.rows) for sample in samples.values())
-            afresh = rows >= min(_AMPLE_ROWS, _AMPLE_SHARE * model.examples)
+            afresh = rows >= _AMPLE_SHARE * model.examples
             placed = [(each, n) for n, sample in samples.items() for each in sample.rows.values()]
             placed.sort(key=lambda pair: (pair[0].record.timestamp_ms, pair[0].record.offset))
             ledgers = [self._copy.ledgers[number] for _, number in placed]
@@ -117,9 +124,9 @@ class TakingBack:
 
     def _if_held(self, record: Record, row: Row, counted: Counted, ledger: Ledger) -> list[Placed]:
         label, position = counted
-        if not (isinstance(label, Label) and ledger.holds(label, position)):
-            return []
-        return [Placed(record, row | {self._model.roles.label: label}, position)]
+        row = row | {self._model.roles.label: label}
+        is_held = label is not None and ledger.holds(row, position, self._model)
+        return [Placed(record, row, position)] if is_held else []
 
     def _bring_back(
         self, corrected: list[tuple[str, _Corrected]], ledger: Ledger, sample: "_Sample"
@@ -163,6 +170,12 @@ class _Chosen:
         self._ranges: list[int] = []
         self._items: list[tuple[int, int]] = []
         self._is_in_range = False
+        self._part: Span | None = None
+
+    def enter(self, part: Span | None) -> None:
+        """A range may pass over records that gave no row, unless they were read another way."""
+        self._is_in_range &= part is not None and part == self._part
+        self._part = part
 
     def note(self, record: Record, is_chosen: bool) -> None:
         if isinstance(record, Item):

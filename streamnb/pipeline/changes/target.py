@@ -1,6 +1,7 @@
 """The stream whose model is to be replaced, and the one transaction that does it."""
 
 import logging
+import re
 import time
 from contextlib import closing, suppress
 
@@ -81,13 +82,11 @@ class Target:
         whole = copy.holding(copy.stored)
         for number, span in self.spans.items():
             assert self.examples
-            first = self.firsts.get(number, 0)
-            whole.sources.setdefault(
-                number, Source(self.examples.id, number, max(first, span.start))
-            )
-            whole.ledgers.setdefault(number, Ledger())
-            if not self.changes:
-                whole.ledgers[number].first = max(whole.ledgers[number].first, first)
+            first, ledger = self.firsts.get(number, 0), whole.ledgers.setdefault(number, Ledger())
+            begun = Source(self.examples.id, number, max(first, span.start))
+            source = whole.sources.setdefault(number, begun)
+            if ledger.first is None:
+                ledger.first = min(first, source.offset)
         return whole
 
     def replace_model(self, plan: Plan) -> None:
@@ -118,7 +117,7 @@ class Target:
                 override.begin([epoch_marker(epoch, shard) for shard in shards])
                 spans = log.spans(name)
                 ends = {shard: spans[shard].end for shard in shards}
-                override.commit(self._snapshots(plan, epoch, ends))
+                override.commit(self._snapshots(plan, epoch, ends) + plan.messages)
         except Interrupted as error:
             raise Interrupted(
                 f"{error} The change was made whole or not at all: streamnb status lists it if it "
@@ -195,7 +194,7 @@ class Target:
     def _history(self, plan: Plan, new: Header) -> list[Change]:
         earlier = [
             replace(change, summary="")
-            if any(name in change.summary for name in plan.forgotten)
+            if any(_is_named_in(change.summary, name) for name in plan.forgotten)
             else change
             for change in self.changes
         ]
@@ -218,6 +217,10 @@ class Target:
                 "it: %s",
                 *(self.stream.topic("model"), error),
             )
+
+
+def _is_named_in(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", text))
 
 
 def _begun(ledger: Ledger, source: Source, reported: int) -> Ledger:

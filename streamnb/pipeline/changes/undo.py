@@ -73,7 +73,7 @@ def plan_undo(target: Target, chosen: Filter, preprocess: Preprocess | None) -> 
         if (span := target.spans.get(number := partition.number)) is None:
             continue
         ledger = copy.ledgers[number]
-        may_have_expired |= first == span.start > ledger.first
+        may_have_expired |= first == span.start > (ledger.first or 0)
         # Earlier records matter only as a sample, unless an earlier undo has touched their events.
         start = min(first, copy.sources[number].offset - SAMPLE_ROWS)
         start = span.start if ledger.erasures else max(span.start, start)
@@ -83,12 +83,14 @@ def plan_undo(target: Target, chosen: Filter, preprocess: Preprocess | None) -> 
     if is_changed:
         plan.new = copy.holding(taking.finish())
         plan.summary = f"{taking.taken.total() + taking.unlearnt:,} example(s) {chosen}"
-    plan.notes = notes_on(taking) or [f"No example on {stream.topic('examples')} is left to undo."]
+    else:
+        plan.notes.append(f"No example on {stream.topic('examples')} is left to undo.")
+    plan.notes += notes_on(taking)
     if plan.new and not plan.new.stored.header.examples:
         plan.notes.append("The model will then have learnt nothing.")
     if taking.undone_before:
         plan.notes.append(f"{taking.undone_before:,} that match were undone before.")
-    elif chosen.where and not is_changed:
+    elif chosen.where and not is_changed and not {"'", "`"} & set(chosen.where):
         plan.notes.append("In --where, text takes single quotes, and a number takes backticks.")
     if is_chosen.failures:
         plan.notes.append(f"--where failed on {is_chosen.failures:,} example(s), which stay.")
@@ -107,6 +109,11 @@ def notes_on(taking: TakingBack) -> list[str]:
         notes.append(f"{taking.brought_back:,} corrected event(s) get their earlier labels back.")
     if taking.unlearnt:
         notes.append(f"{taking.unlearnt:,} example(s) that are not yet learnt will be skipped.")
+    if taking.has_left_some:
+        notes.append(
+            "Examples that were learnt with another --select or --preprocess stay as they are. To "
+            "undo those, give the options that they were learnt with."
+        )
     return notes
 
 

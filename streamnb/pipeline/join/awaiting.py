@@ -12,7 +12,7 @@ from streamnb.model.input.times import TimeReader, checked_seconds
 from streamnb.model.served import LEFT_OUT, served_scores
 from streamnb.model.settings import Roles
 from streamnb.model.state import ModelState
-from streamnb.pipeline.join.pending import PendingEvent, PendingTopic, key_of
+from streamnb.pipeline.join.pending import PendingEvent, PendingTopic, key_in
 from streamnb.pipeline.service import Outcome
 from streamnb.records.decoding import Row
 from streamnb.records.json_text import is_missing
@@ -23,10 +23,16 @@ logger = logging.getLogger(__name__)
 
 
 class PendingWriter:
-    """`learner_roles` gives the field names of the live model, if there is one yet."""
+    """The functions give the field names of the live model, if there is one yet."""
 
-    def __init__(self, topic: PendingTopic, learner_roles: Callable[[], Roles | None]) -> None:
+    def __init__(
+        self,
+        topic: PendingTopic,
+        learner_roles: Callable[[], Roles | None],
+        tenant_field: Callable[[], str | None] = lambda: None,
+    ) -> None:
         self._topic, self._learner_roles = topic, learner_roles
+        self._tenant_field = tenant_field
         self._has_warned = False
         self._times = TimeReader()
         self._time_warnings: set[str] = set()
@@ -63,12 +69,15 @@ class PendingWriter:
         latest = clock or self._times.latest
         self._times = TimeReader(roles.time_unit or None, latest, self._time_warnings)
         records, learnt_as = outcome.batch.records, self._learner_roles() or roles
+        tenant = self._tenant_field()
         for index in tracker.indexes:
             if is_missing(self._rows[index].get(roles.id)):
                 self._warn_of_no_id(roles.id)
                 continue
             try:
-                outcome.messages.append(self._message(records[index], index, roles, learnt_as))
+                outcome.messages.append(
+                    self._message(records[index], index, roles, learnt_as, tenant)
+                )
             except InputError as error:
                 outcome.refusals[index] = InputError(
                     f"it was scored, but cannot await a label: {error}",
@@ -76,9 +85,11 @@ class PendingWriter:
                     advice="Check the scorer's --id, --time and --time-unit.",
                 )
 
-    def _message(self, record: Record, index: int, roles: Roles, learnt_as: Roles) -> Message:
+    def _message(
+        self, record: Record, index: int, roles: Roles, learnt_as: Roles, tenant: str | None
+    ) -> Message:
         row, served, answer = self._rows[index], self._served.get(index, b""), self._answers[index]
-        key = key_of(row[roles.id])
+        key = key_in(row, roles.id, tenant)
         stamp = max(0, record.timestamp_ms) / 1000
         time = self._times.checked(row.get(roles.time)) if roles.time else checked_seconds(stamp)
         row.pop(roles.label, None)

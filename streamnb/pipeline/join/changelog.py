@@ -15,6 +15,8 @@ from streamnb.pipeline.stream import JOIN_STATE, Stream
 
 logger = logging.getLogger(__name__)
 
+_SELDOM = "repeated", "outranked", "forgotten"  # These are shown only once they have happened.
+
 
 class Changelog:
     """Changes are written to the topic first, and to the store once they are committed."""
@@ -76,7 +78,7 @@ def read_counts(log: Log, stream: Stream) -> dict[str, int]:
     total = Counter(asdict(Counts()))
     for progress in read_progress(log, stream).values():
         total.update(asdict(progress.counts))
-    return dict(total)
+    return {what: count for what, count in total.items() if count or what not in _SELDOM}
 
 
 def began_without_topic_ids(log: Log, stream: Stream) -> bool:

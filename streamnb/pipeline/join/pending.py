@@ -1,7 +1,8 @@
 """The pending topic, where the events and the labels of an id meet in one partition."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -11,8 +12,11 @@ from streamnb.log import Log, Message, Topic
 from streamnb.log.routing import partition_for_key
 from streamnb.model.input.labels import Label, canonical
 from streamnb.model.input.limits import shown
+from streamnb.model.input.tenants import tenant_of
 from streamnb.pipeline.formats import TaggedJson
+from streamnb.pipeline.join.changelog import read_progress
 from streamnb.pipeline.stream import JOIN_STATE, Stream
+from streamnb.records.decoding import Row
 
 MAX_ID_BYTES = 1000
 
@@ -25,10 +29,11 @@ class PendingEvent(Struct, tag_field="format", tag="event/1", gc=False):
     answer: bytes = b""
 
 
-class PendingLabel(Struct, tag_field="format", tag="label/1", gc=False):
+class PendingLabel(Struct, tag_field="format", tag="label/1", gc=False, omit_defaults=True):
     label: Label | None
     partition: int  # Of the labels topic.
     timestamp_ms: int
+    author: str = ""  # As `Priority` gives it.
 
     def __post_init__(self) -> None:
         # The state is MessagePack, whose integers have 64 bits. As text it is the same class.
@@ -36,9 +41,26 @@ class PendingLabel(Struct, tag_field="format", tag="label/1", gc=False):
             self.label = canonical(self.label)
 
 
-read_pending = TaggedJson[PendingEvent | PendingLabel](
-    PendingEvent | PendingLabel, "A pending record", "a scorer or a joiner"
-)
+class ForgottenTenant(Struct, tag_field="format", tag="forget/1"):
+    """Its record's key is what the keys of the tenant's ids start with."""
+
+    # The joiner's later examples may have reached the topic after the model had forgotten.
+    last_serial: int
+
+
+Pending: TypeAlias = PendingEvent | PendingLabel | ForgottenTenant
+
+read_pending = TaggedJson[Pending](Pending, "A pending record", "a scorer or a joiner")
+
+
+def prefix_of(tenant: str | None) -> bytes:
+    """No text has the byte FF, so no id can pass for another tenant's."""
+    return b"" if tenant is None else b"\xff%b\xff" % tenant.encode(errors="surrogatepass")
+
+
+def key_in(row: Row, id_field: str, tenant_field: str | None) -> bytes:
+    """Ids belong to their tenant."""
+    return prefix_of(tenant_of(row, tenant_field) if tenant_field else None) + key_of(row[id_field])
 
 
 def key_of(id_: object) -> bytes:
@@ -86,3 +108,16 @@ def open_pending_topic(stream: Stream, log: Log) -> PendingTopic:
             f"{pending.partitions}. To start over, run streamnb reset."
         )
     return PendingTopic(name, pending.max_message_bytes, state)
+
+
+def messages_to_forget(log: Log, stream: Stream, tenants: Sequence[str]) -> list[Message]:
+    """What makes the joiner drop the tenants' events and labels. Empty if none has ever run."""
+    if not tenants or (state := log.describe(stream.topic(JOIN_STATE))) is None:
+        return []
+    name, progress = stream.topic("pending"), read_progress(log, stream)
+    serials = [progress[n].counts.released if n in progress else 0 for n in range(state.partitions)]
+    return [
+        Message(name, msgspec.json.encode(ForgottenTenant(serial)), prefix_of(tenant), partition=n)
+        for tenant in tenants
+        for n, serial in enumerate(serials)
+    ]

@@ -36,6 +36,7 @@ class Case(Struct, array_like=True, gc=False):
     examples_partition: int | None = None
     answer: bytes = b""  # The prediction that was served, until a label has judged it.
     serial: int = 0  # The number of its latest example. 0 if that had none.
+    author: str = ""  # Of the last label.
 
 
 class Counts(Struct):
@@ -47,6 +48,9 @@ class Counts(Struct):
     unmatched: int = 0
     pending: int = 0  # Events whose window is open now.
     early: int = 0  # Labels that wait for their event now.
+    repeated: int = 0  # Events that had an earlier one's id, but another row.
+    outranked: int = 0
+    forgotten: int = 0  # Events and early labels of tenants that were forgotten.
 
     @property
     def released(self) -> int:

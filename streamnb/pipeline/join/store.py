@@ -74,6 +74,13 @@ class Store:
                 cases.update({id_: _decode(data) for id_, data in self._sql.execute(query, some)})
         return cases
 
+    def starting_with(self, prefix: bytes) -> Iterator[tuple[bytes, Case]]:
+        """No id has the byte FF after its prefix."""
+        with self._translated():
+            query = "SELECT id, data FROM cases WHERE id >= ? AND id < ?"
+            for id_, data in self._sql.execute(query, (prefix, prefix + b"\xff")):
+                yield id_, _decode(data)
+
     def oldest(self, timeline: Timeline, until: float, most_bytes: int) -> dict[bytes, Case]:
         cases = {}
         with self._translated():

@@ -18,6 +18,7 @@ from streamnb.pipeline.join.changelog import Changelog
 from streamnb.pipeline.join.examples import ExampleWriter, joined_for
 from streamnb.pipeline.join.joiner import Joiner
 from streamnb.pipeline.join.pending import open_pending_topic
+from streamnb.pipeline.join.priority import Priority
 from streamnb.pipeline.join.router import Router
 from streamnb.pipeline.join.state import Progress, Timeline
 from streamnb.pipeline.join.store import Store
@@ -40,6 +41,8 @@ class JoinerOptions(Struct, frozen=True):
     default_label: Label | None = None
     roles: dict[str, str] = {}  # Those in which labels differ from the model's examples.
     preprocess: Preprocess | None = None
+    tenant: str | None = None  # The tenant field, until there is a model to name it.
+    priority: Priority | None = None
 
 
 class RouterTask(Task):
@@ -52,6 +55,8 @@ class RouterTask(Task):
             self.intake(options.preprocess),
             open_pending_topic(self.stream, self.log),
             lambda: msgspec.structs.replace(model_roles.get(), **options.roles),
+            lambda: model_roles.tenant_field(options.tenant),
+            options.priority,
         )
         self.positions = self.open_positions()
 
@@ -75,7 +80,7 @@ class JoinerTask(Task):
             joined_for(stream.name, self.model_topic.id),
             ModelRoles(stream, log, options.roles).get,
         )
-        self.service = Joiner(self._examples, options.default_label)
+        self.service = Joiner(self._examples, options.default_label, options.priority)
         self._changelogs = self.service.changelogs
         self._labels = Watermark(stream, log, self.clock, "router")
         self._events = Watermark(stream, log, self.clock, "scorer")

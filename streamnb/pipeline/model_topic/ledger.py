@@ -7,6 +7,7 @@ offset. A *cut* is an offset at which a command changed what is counted.
 import hashlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -14,17 +15,21 @@ import msgspec
 from msgspec import UNSET, Struct
 from msgspec.structs import asdict, replace
 
-from streamnb.errors import ModelFormatError
+from streamnb.errors import InputError, ModelFormatError
 from streamnb.log import Record
 from streamnb.model.format.schema import Source
 from streamnb.model.input.checker import RowChecker
 from streamnb.model.input.labels import Label, canonical
+from streamnb.model.input.tenants import tenant_of
+from streamnb.model.renames import present_name
 from streamnb.model.settings import Kind, Settings, declared_kind
 from streamnb.model.state import ModelState
 from streamnb.pipeline.items import Item
+from streamnb.records.decoding import Row
 
 # The label under which a joined event is counted, if any, and the position of that example.
 Counted: TypeAlias = tuple[Label | None, int]
+ErasureKind: TypeAlias = Literal["undo", "class", "tenant", "field", "restart"]
 
 
 class Serials(NamedTuple):
@@ -44,10 +49,12 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
     """What one change took out of the examples before an offset."""
 
     change: str
-    kind: Literal["undo", "class", "field", "restart"]
+    kind: ErasureKind
     before: int
-    digests: list[str] = []  # Of the class, or of the fields.
-    features: dict[str, str] = {}  # Before a restart. A field that they ignored has no counts.
+    digests: list[str] = []  # Of the classes, tenants or fields.
+    # The settings before a restart. A field that they ignored has no counts.
+    features: dict[str, str] = {}
+    renames: dict[str, str] = {}
     ranges: list[int] = []  # Of undone records: each first offset, and the one after the last.
     items: list[tuple[int, int]] = []  # Undone items of lists, by offset and place, in order.
 
@@ -65,10 +72,21 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
             return self.items[at : at + 1] == [place]
         return bisect_right(self.ranges, record.offset) % 2 == 1
 
+    def takes_out(self, row: Row, model: ModelState) -> bool:
+        if self.kind == "class":
+            return isinstance(label := row.get(model.roles.label), Label) and self.names(
+                canonical(label)
+            )
+        if self.kind == "tenant" and (field := model.settings.tenant):
+            with suppress(InputError):
+                return (tenant := tenant_of(row, field)) is not None and self.names(tenant)
+        return False
+
     def drops_field(self, name: str) -> bool:
-        """A forgotten field takes those nested in it along."""
+        """`name` is as a row has it. A forgotten field takes those nested in it along."""
         if self.kind == "restart":
-            return self.names(name) or declared_kind(self.features, name) is Kind.IGNORE
+            kind = declared_kind(self.features, present_name(self.renames, name))
+            return self.names(name) or kind is Kind.IGNORE
         parts = name.split(".")
         return any(self.names(".".join(parts[: n + 1])) for n in range(len(parts)))
 
@@ -77,7 +95,9 @@ class Ledger(Struct, omit_defaults=True):
     """A snapshot or a file holds all of it, and a delta only what its batch changed."""
 
     reading: str | None = None  # A digest of the learner's --select and --preprocess.
-    first: int = 0  # The model never read the records before this offset.
+    earlier_readings: list[tuple[int, str]] = []  # Each with the offset at which it ended.
+    # The model never read the records before this offset. The first release did not write it.
+    first: int | None = None
     start: int = 0  # A cut: a file that has none of the earlier examples was restored here.
     base: int = 0  # A cut: shard 0 may hold the counts of the earlier examples.
     reported: int = 0  # The earlier records have had their dead letters and reports.
@@ -101,7 +121,7 @@ class Ledger(Struct, omit_defaults=True):
         for name, value in asdict(patch).items():
             if isinstance(value, dict):
                 getattr(self, name).update(value)
-            elif name != "settled" and (value or value == ""):
+            elif name != "settled" and value != getattr(_BLANK, name):
                 setattr(self, name, value)
         for case in patch.settled:
             self.counted_as.pop(case, None)
@@ -111,6 +131,12 @@ class Ledger(Struct, omit_defaults=True):
         erased = {erasure.before for erasure in self.erasures if erasure.kind != "undo"}
         return sorted({self.start, self.base, *erased} - {0})
 
+    def reading_at(self, offset: int) -> str | None:
+        for end, reading in self.earlier_readings:
+            if offset < end:
+                return reading
+        return self.reading
+
     def affects(self, position: int) -> bool:
         """Whether anything was taken out of the examples from this position on."""
         return any(position < erasure.before for erasure in self.erasures)
@@ -118,14 +144,12 @@ class Ledger(Struct, omit_defaults=True):
     def is_undone(self, record: Record) -> bool:
         return any(erasure.undoes(record) for erasure in self.erasures)
 
-    def holds(self, label: Label, position: int) -> bool:
-        """Whether an example that was not undone is counted."""
-        return position >= self.start and not any(
-            erasure.kind == "class"
-            and position < erasure.before
-            and erasure.names(canonical(label))
-            for erasure in self.erasures
-        )
+    def holds(self, row: Row, position: int, model: ModelState) -> bool:
+        """Whether an example that was not undone is counted, unless it is refused."""
+        for erasure in self.erasures:
+            if position < erasure.before and erasure.takes_out(row, model):
+                return False
+        return position >= self.start
 
     def old_position(self, record: Record, serials: Serials | None, cuts: list[int]) -> int:
         """The last cut before the example that a correction replaces. It serves as its position."""
@@ -149,9 +173,15 @@ class Ledger(Struct, omit_defaults=True):
         return view
 
 
+_BLANK = Ledger()
+
+
 def _dropped_by(erasures: list[Erasure], settings: Settings) -> Callable[[str], bool]:
-    def is_dropped(field: str) -> bool:
-        names = settings.names_of(field)
-        return any(erasure.drops_field(name) for erasure in erasures for name in names)
+    crosses = set(map(",".join, settings.crosses))
+
+    def is_dropped(name: str) -> bool:
+        if name in crosses:
+            return any(any(map(erasure.names, settings.names_of(name))) for erasure in erasures)
+        return any(erasure.drops_field(name) for erasure in erasures)
 
     return is_dropped

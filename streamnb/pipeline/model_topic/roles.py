@@ -20,6 +20,7 @@ class ModelRoles:
         self._stream, self._log = stream, log
         self._assumed = Roles(**given)
         self._stored: Roles | None = None
+        self._tenant_field: str | None = None
 
     def get(self) -> Roles:
         """The model's names, or the given ones until there is a model."""
@@ -27,8 +28,12 @@ class ModelRoles:
 
     def stored(self) -> Roles | None:
         if self._stored is None and (found := read_settings_and_roles(self._log, self._stream)):
-            _, self._stored = found
+            settings, self._stored = found
+            self._tenant_field = settings.tenant or None
         return self._stored
+
+    def tenant_field(self, given: str | None) -> str | None:
+        return self._tenant_field if self.stored() else given
 
 
 def read_settings_and_roles(log: Log, stream: Stream) -> tuple[Settings, Roles] | None:
