@@ -22,7 +22,9 @@ PRIVATE_NAMES = {
         "PartitionRecords _completed_fetches _next_partition_records _send_fetches_async "
         "fetched_records in_flight_fetches maybe_validate_positions validate_offsets_if_needed"
     ),
-    "kafka.consumer.fetcher:Fetcher.PartitionRecords": "_contains_abort_marker _unpack_records",
+    "kafka.consumer.fetcher:Fetcher.PartitionRecords": (
+        "_contains_abort_marker _unpack_records fetch_offset record_iterator take"
+    ),
     "kafka.coordinator.consumer:ConsumerCoordinator": (
         "ensure_active_group_async fetch_committed_offsets need_rejoin poll_heartbeat "
         "request_rejoin"
@@ -43,7 +45,9 @@ PRIVATE_NAMES = {
         "maybe_add_partition_to_transaction send_offsets_to_transaction"
     ),
     "kafka.record.default_records:DefaultRecordBatch": "_buffer _maybe_uncompress _pos",
-    "kafka.record.util": "decode_varint",
+    "kafka.record.default_records:DefaultRecordBatchBuilder": "_buffer _last_offset _num_records",
+    "kafka.record.memory_records:MemoryRecordsBuilder": "_builder _next_offset",
+    "kafka.record.util": "decode_varint encode_varint",
 }
 
 require("kafka-python", PRIVATE_NAMES)

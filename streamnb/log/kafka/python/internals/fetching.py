@@ -13,10 +13,10 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from streamnb.log.address import KafkaAddress
-from streamnb.log.interface import Batch, Partition, Record
+from streamnb.log.interface import Batch, Partition
 from streamnb.log.kafka import rules
 from streamnb.log.kafka.python.internals.network import disconnect, open_client
-from streamnb.log.kafka.python.internals.odd_batches import PartitionRecords
+from streamnb.log.kafka.python.internals.unpacking import PartitionRecords
 from streamnb.log.kafka.rules import milliseconds
 from streamnb.log.kafka.topic_identity import TopicIdentity
 from streamnb.log.kafka.watchdog import StallDetector
@@ -125,11 +125,7 @@ class Fetcher:
         for partition, last_end in self._positions.items():
             end = self.consumer._subscription.assignment[partition].position.offset
             if end > last_end:
-                records = [
-                    Record(each.offset, each.key, each.value, each.headers, each.timestamp)
-                    for each in fetched.get(partition, ())
-                ]
-                batches.append(Batch(partition, records, end))
+                batches.append(Batch(partition, fetched.get(partition, []), end))
                 self._positions[partition] = end
         return batches
 

@@ -20,6 +20,7 @@ from streamnb.log.interface import Message, Partition
 from streamnb.log.kafka import rules
 from streamnb.log.kafka.adapters import Routed
 from streamnb.log.kafka.python.internals.network import open_client
+from streamnb.log.kafka.python.internals.packing import pack
 from streamnb.log.kafka.rules import milliseconds
 from streamnb.log.kafka.topics import TopicCache
 
@@ -95,15 +96,8 @@ class Producer:
 
     def _pack(self, topic: str, messages: Sequence[Message]) -> Iterator[MemoryRecordsBuilder]:
         limit = min(rules.BATCH_BYTES, self._cache.require(topic).max_message_bytes)
-        now_ms = time.time_ns() // 1_000_000
         codec = self._client.config["compression_attrs"]
-        records = MemoryRecordsBuilder(magic=2, compression_type=codec, batch_size=limit)
-        for message in messages:
-            # An empty batch takes a record of any size.
-            while records.append(now_ms, message.key, message.value, message.headers) is None:
-                yield records
-                records = MemoryRecordsBuilder(magic=2, compression_type=codec, batch_size=limit)
-        yield records
+        return pack(messages, limit, codec, time.time_ns() // 1_000_000)
 
     def _enqueue(self, partition: TopicPartition, records: MemoryRecordsBuilder) -> ProducerBatch:
         batch = ProducerBatch(partition, records)
