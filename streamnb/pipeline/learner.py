@@ -27,7 +27,7 @@ from streamnb.pipeline.model_topic.follower import Follower
 from streamnb.pipeline.model_topic.ledger import Ledger
 from streamnb.pipeline.model_topic.roles import inherited
 from streamnb.pipeline.model_topic.shard import Shard
-from streamnb.pipeline.model_topic.writer import ModelWriter
+from streamnb.pipeline.model_topic.writer import BYTES_AT_ONCE, ModelWriter
 from streamnb.pipeline.service import Outcome, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.pipeline.task import Connection, Task, cut_batch
@@ -300,6 +300,7 @@ class LearnerTask(Task):
         self.service = Learner(options, stream, intake, self._writer, self.input_topic.id, resets)
         self._model_ends: list[int] = []
         self._may_be_fenced = False
+        self._resting: set[int] = set()  # Shards with a snapshot under way, and no batch in hand.
 
     def prepare(self) -> bool:
         self._follower.catch_up(written_here=())
@@ -309,6 +310,7 @@ class LearnerTask(Task):
         numbers = [partition.number for partition in assignment.committed]
         partitions = max(self.input_topic.partitions, max(numbers, default=0) + 1)
         self.log.grow_topic(self.stream.topic("model"), partitions)
+        self._writer.snapshots.clear()  # Another learner may have written to those shards.
         self._follower.catch_up(written_here=numbers)
         self.service.check_agreement()
         self.service.check_partitions(partitions)
@@ -325,6 +327,7 @@ class LearnerTask(Task):
 
     def refresh(self) -> None:
         self._follower.poll()
+        self._resting = set(self._writer.snapshots)
 
     def split(self, batch: Batch) -> Iterator[Batch]:
         """No part has records from both sides of a change."""
@@ -349,6 +352,7 @@ class LearnerTask(Task):
 
     def process(self, batch: Batch) -> Outcome:
         self._may_be_fenced = False  # The batch's commit will tell.
+        self._resting.discard(batch.partition.number)
         # A snapshot is of the shard as it was before the batch, so it goes ahead of the delta.
         snapshot = self._writer.write_snapshot_if_due(self.log, batch.partition.number)
         outcome = self.service.process(batch)
@@ -356,15 +360,22 @@ class LearnerTask(Task):
         return outcome
 
     def punctuate(self, positions: Mapping[Partition, int]) -> list[Outcome]:
-        """Evict. The model can pass its cap by other learners' work, while this one is idle."""
-        evictions = self._writer.write_evictions([partition.number for partition in positions])
+        """Evict, as other learners' work can pass the cap, and go on with idle shards' snapshots."""
+        writer = self._writer
+        messages = writer.write_evictions([partition.number for partition in positions])
+        # One step for each poll, so that an example that comes meanwhile does not wait long.
+        resting, self._resting = self._resting - messages.keys(), set()
+        for number in resting:
+            if (snapshot := writer.snapshots.get(number)) and snapshot.is_ready:
+                messages[number] = writer.go_on_with_snapshot(self.log, number, BYTES_AT_ONCE)
+        self.has_work_due = bool(writer.snapshots)
         if self._may_be_fenced and positions:
             self._may_be_fenced = False
-            evictions.setdefault(min(positions).number, [])
+            messages.setdefault(min(positions).number, [])
         return [
-            Outcome(Batch(partition, [], position), evictions[partition.number])
+            Outcome(Batch(partition, [], position), messages[partition.number])
             for partition, position in positions.items()
-            if partition.number in evictions
+            if partition.number in messages
         ]
 
     def after_commit(self) -> None:

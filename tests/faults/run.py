@@ -53,10 +53,10 @@ WITH_COMMANDS = Plan(
 )
 
 
-def run(client, plan, partitions, seed, mode):
+def run(client, plan, partitions, seed, mode, niceness):
     print(f"\nSeed {seed}, {client}.", flush=True)
     started = time.monotonic()
-    with start_cluster() as cluster:
+    with start_cluster(niceness=niceness) as cluster:
         stream = Stream(cluster.address, partitions=partitions, client=client)
         with Rig(stream, cluster, verbose=True) as rig:
             rig.options["learner"] = [f"--mode={mode}"] if mode else []
@@ -89,6 +89,12 @@ def main():
         default=150,
         help="examples a second; if the learners cannot keep up, their backlog counts as a stall",
     )
+    parser.add_argument(
+        "--nice",
+        type=int,
+        default=5,
+        help="the brokers' niceness; at 0 they can starve a restoring worker on a small machine",
+    )
     parser.add_argument("--least-examples", type=int, default=0)
     parser.add_argument("--partitions", type=int, default=4)
     parser.add_argument("--mode", choices=MODES, help="the model's, if not the default")
@@ -109,7 +115,7 @@ def main():
     failed = []
     for client in options.client:
         try:
-            run(client, plan, options.partitions, options.seed, options.mode)
+            run(client, plan, options.partitions, options.seed, options.mode, options.nice)
         except Exception:
             traceback.print_exc()
             failed.append(client)

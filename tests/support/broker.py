@@ -130,11 +130,12 @@ class Broker:
 
 
 class JavaBroker(Broker):
-    def __init__(self, settings, ports, proxy_port=None, shared_id=None):
+    def __init__(self, settings, ports, proxy_port=None, shared_id=None, niceness=0):
         """A node of a cluster is given the cluster's id. Without one it stands alone."""
         super().__init__(ports, proxy_port)
         heap = "-Xmx512m" if shared_id else "-Xmx1g"
         self._java = java(heap, "-Dlog4j2.level=WARN", "-cp", str(_jars() / "*"))
+        self._java = ["nice", f"-n{niceness}", *self._java] if niceness else self._java
         self._format_options = [f"--cluster-id={shared_id or cluster_id()}"]
         self._process = None
         self._folder = Path(tempfile.mkdtemp(prefix="streamnb-kafka-"))

@@ -36,9 +36,9 @@ _REPLICATED = {
 }
 
 
-def start_cluster(settings=None):
+def start_cluster(settings=None, niceness=0):
     """Start the brokers, with `settings` on top of ours, and return once the cluster is whole."""
-    cluster = Cluster(SETTINGS | _REPLICATED | (settings or {}))
+    cluster = Cluster(SETTINGS | _REPLICATED | (settings or {}), niceness)
     try:
         cluster.start()
     except BaseException:
@@ -50,14 +50,14 @@ def start_cluster(settings=None):
 class Cluster:
     """`nodes` holds a `JavaBroker` for each node id."""
 
-    def __init__(self, settings):
+    def __init__(self, settings, niceness):
         unused, self.nodes = iter(free_ports(NODES * (len(_LISTENERS) + 1))), {}
         ports = {n: {name: next(unused) for name in _LISTENERS} for n in range(1, NODES + 1)}
         voters = ",".join(f"{n}@127.0.0.1:{each['CONTROLLER']}" for n, each in ports.items())
         shared_id = cluster_id()
         for n, each in ports.items():
             own = {"node.id": n, "controller.quorum.voters": voters}
-            self.nodes[n] = JavaBroker(settings | own, each, next(unused), shared_id)
+            self.nodes[n] = JavaBroker(settings | own, each, next(unused), shared_id, niceness)
         self.proxy = Proxy({node.proxy_port: node.ports["PROXIED"] for node in self.nodes.values()})
 
     def __enter__(self):

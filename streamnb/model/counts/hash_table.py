@@ -54,6 +54,14 @@ class HashTable(NamedTuple):
     cells: Floats
     usage: Structs
 
+    def __deepcopy__(self, memo: object) -> "HashTable":
+        """It touches only what is used, as a learner waits for this before a large snapshot."""
+        usage = self.usage[0]
+        keys = _moved(self.keys, usage["keys"], len(self.keys))
+        text = _moved(self.text, usage["text"], len(self.text))
+        cells = _moved(self.cells, usage["cells"], len(self.cells))
+        return HashTable(self.slots.copy(), keys, text, cells, self.usage.copy())
+
 
 def empty_table(cell_width: int) -> HashTable:
     usage = np.zeros(1, _USAGE)
@@ -91,10 +99,14 @@ def enlarged(array: Structs, used: int, wanted: int) -> Structs:
         return array
     if wanted > 2**32:
         raise MemoryError("The model has outgrown its tables (4 GiB of key text, or 2^32 counts).")
-    larger = np.empty((1 << int(wanted - 1).bit_length(), *array.shape[1:]), array.dtype)
+    return _moved(array, used, 1 << int(wanted - 1).bit_length())
+
+
+def _moved(array: Structs, used: int, room: int) -> Structs:
+    new = np.empty((room, *array.shape[1:]), array.dtype)
     # Copying bytes is faster, because NumPy copies structs one field at a time.
-    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
-    return larger
+    new[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return new
 
 
 @upkeep_kernel

@@ -18,7 +18,7 @@ from streamnb.model.format.schema import (
 from streamnb.model.formulas.runs import MOST_CREDIT, credit_of
 from streamnb.model.input.labels import Classes, canonical
 from streamnb.model.jit import Ints, Struct, Structs, inline, kernel, upkeep_kernel
-from streamnb.model.weights.entries import faded, keys_of, renumbered, with_steps_scaled
+from streamnb.model.weights.entries import copied, faded, keys_of, renumbered, with_steps_scaled
 from streamnb.model.weights.patterns import PATTERNS, Weights
 from streamnb.model.weights.table import (
     AMOUNTS,
@@ -182,7 +182,7 @@ class WeightStore:
 
         The change is taken back and then added, so this table ends just as its followers' do.
         """
-        changes = self.table.journal[: self.state["journal"]].copy()
+        changes = copied(self.table.journal[: self.state["journal"]])
         _take_back(self.table, changes)
         self.state["keeps_journal"] = self.state["journal"] = 0
         changes = faded(changes, self._decay(clock))

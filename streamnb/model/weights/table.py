@@ -49,6 +49,10 @@ class WeightTable(NamedTuple):
     journal: Structs  # Each cell that has changed, as it was before.
     state: Structs  # One element.
 
+    def __deepcopy__(self, memo: object) -> "WeightTable":
+        """Copying bytes is faster, because NumPy copies structs one field at a time."""
+        return WeightTable(*(each.view(np.uint8).copy().view(each.dtype) for each in self))
+
 
 def empty_weights() -> WeightTable:
     state = np.zeros(1, _STATE)

@@ -1,6 +1,8 @@
 """What is known of one partition of the model topic."""
 
+import dataclasses
 from collections import deque
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from msgspec import UNSET
@@ -48,24 +50,35 @@ class Shard:
     last_delta_bytes: int = 0
     held: deque[Record] = field(default_factory=deque)  # Before `position`, but not yet added.
     _assembler: Assembler = field(default_factory=Assembler)
+    _snapshot_begun: int | None = None  # The offset of the latest first piece of a snapshot.
+    _held_until: int = 0  # The highest sequence that is held.
+    _needless_until: int = 0  # The offset at which the latest whole snapshot that is held begins.
 
     def __str__(self) -> str:
         return f"Partition {self.partition.number} of {self.partition.topic}"
 
     def hold(self, record: Record, epoch: int) -> None:
         """Keep the next record for later, and drop those that a whole snapshot makes needless."""
-        if piece := self._piece_in(epoch, record):
-            self.held.append(record)
-            if piece.kind == SNAPSHOT and piece.index + 1 == piece.count and not self.sequence:
-                while len(self.held) > piece.count:
-                    self.held.popleft()
+        if (piece := self._piece_in(epoch, record)) is None:
+            return
+        self.held.append(record)
+        is_last = piece.index + 1 == piece.count
+        if piece.kind == SNAPSHOT and piece.index == 0:
+            self._snapshot_begun = record.offset
+        if piece.kind == SNAPSHOT and is_last:
+            self._needless_until = self._snapshot_begun or 0
+        # A snapshot is older than the deltas between its pieces, until those have come again.
+        self._held_until = max(self._held_until, piece.sequence)
+        if is_last and piece.sequence == self._held_until and not self.sequence:
+            while self.held[0].offset < self._needless_until:
+                self.held.popleft()
 
     def read(self, record: Record, epoch: int) -> Stored | None:
         """Take the next record, and return the counts that it adds to the shard, if any."""
         if (piece := self._piece_in(epoch, record)) is None:
             return None
-        if piece.kind == SNAPSHOT and piece.index == 0 and piece.sequence >= self.sequence:
-            self.snapshot_offset, self.bytes_since_snapshot = record.offset, 0
+        if piece.kind == SNAPSHOT:
+            self._note_piece(piece, record)
         is_next = piece.kind == DELTA and piece.sequence == self.sequence + 1
         is_start = piece.kind == SNAPSHOT and self.sequence == 0
         if not (is_next or is_start):
@@ -121,9 +134,10 @@ class Shard:
         owed = self.owed.stored()
         return with_removed(own, owed.header.classes, [owed.dump], owed.header.examples)
 
-    def note_snapshot(self, offset: int) -> None:
-        """This worker is about to write a snapshot, at or after this offset."""
-        self.snapshot_offset, self.position, self.bytes_since_snapshot = offset, offset, 0
+    def frozen(self) -> "Shard":
+        """A copy of which another thread can make a snapshot."""
+        counts, owed, ledger = deepcopy((self.counts, self.owed, self.ledger))
+        return dataclasses.replace(self, counts=counts, owed=owed, ledger=ledger)
 
     def check_whole(self) -> None:
         """Refuse a shard that has been read to its end, and gave neither delta 1 nor a snapshot."""
@@ -131,6 +145,14 @@ class Shard:
             raise ModelFormatError(
                 f"{self} has lost records, and holds no whole snapshot. {START_OVER}"
             )
+
+    def _note_piece(self, piece: Piece, record: Record) -> None:
+        """The pieces of a snapshot that was never finished count towards the next."""
+        self.bytes_since_snapshot += len(record.value or b"")
+        if piece.index == 0:
+            self._snapshot_begun = record.offset
+        if piece.index + 1 == piece.count:
+            self.snapshot_offset, self.bytes_since_snapshot = self._snapshot_begun, 0
 
     def _piece_in(self, epoch: int, record: Record) -> Piece | None:
         piece = piece_of(record, str(self))

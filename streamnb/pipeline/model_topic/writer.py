@@ -15,6 +15,7 @@ from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.model_topic.entries import DELTA, SNAPSHOT, Entry, cut
 from streamnb.pipeline.model_topic.live_model import LiveModel
 from streamnb.pipeline.model_topic.shard import Shard
+from streamnb.pipeline.model_topic.snapshot import PendingSnapshot
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,10 @@ _GAP_SHARE = 0.75
 # While it waits for other learners to evict, a learner looks for keys of its own only so often.
 _SECONDS_BETWEEN_LOOKS, _MOST_TIME_ON_LOOKS = 1.0, 0.1
 _SECONDS_BETWEEN_WARNINGS = 60.0
+# A snapshot of a smaller shard goes into one transaction, and so does this much of an idle one's.
+BYTES_AT_ONCE = 4 << 20
+# The learner waits for a snapshot once the deltas that it has to repeat are this share of the gap.
+_MOST_REPEATED_SHARE = 0.1
 
 
 class ModelWriter:
@@ -42,6 +47,7 @@ class ModelWriter:
         self._next_eviction = self._next_warning = -math.inf
         self._unreported_keys = 0
         self.trims: dict[Partition, int] = {}  # The offsets before which records can go.
+        self.snapshots: dict[int, PendingSnapshot] = {}  # By shard.
 
     def write_seed(self, seed: Stored, model: ModelState, source: Source) -> list[Message]:
         """Write counts that the model does not hold yet, as the shard's first delta."""
@@ -86,20 +92,38 @@ class ModelWriter:
         return messages
 
     def write_snapshot_if_due(self, log: Log, number: int) -> list[Message]:
+        """Begin a snapshot or go on with one. What it returns goes ahead of the next delta."""
         shard = self.live.shards[number]
         if shard.counts is None or not shard.bytes_since_snapshot:
             return []
-        gap = max(int(shard.counts.stored_bytes * _GAP_SHARE), self._min_gap_bytes)
-        if shard.bytes_since_snapshot + shard.last_delta_bytes <= gap:
-            return []  # One more delta like the last still fits in the gap.
-        changes = self.live.changes if number == 0 else []
-        stored = shard.as_snapshot().with_header(changes=changes or UNSET)
-        # The previous snapshot stays, for the followers that are in the middle of reading it.
-        if shard.snapshot_offset is not None:
-            self.trims[shard.partition] = shard.snapshot_offset
-        shard.note_snapshot(log.spans(shard.partition.topic)[shard.partition].end)
-        entry = entry_of(SNAPSHOT, shard.sequence, stored, self.live.id, self.live.epoch)
-        return cut(entry, shard.partition, self._max_message_bytes)
+        gap = max(int((size := shard.counts.stored_bytes) * _GAP_SHARE), self._min_gap_bytes)
+        if (snapshot := self.snapshots.get(number)) is None:
+            if shard.bytes_since_snapshot + shard.last_delta_bytes <= gap:
+                return []  # One more delta like the last still fits in the gap.
+            # It is overdue if earlier learners never lived to finish theirs.
+            is_gradual = size > BYTES_AT_ONCE and shard.bytes_since_snapshot < gap + size
+            is_gradual &= shard.last_delta_bytes < _MOST_REPEATED_SHARE * gap
+            snapshot = self.snapshots[number] = self._begin_snapshot(shard, is_gradual)
+            if not is_gradual:
+                return self.go_on_with_snapshot(log, number, math.inf)
+        if snapshot.delta_bytes > _MOST_REPEATED_SHARE * gap:
+            return self.go_on_with_snapshot(log, number, math.inf)
+        return self.go_on_with_snapshot(log, number, 0) if snapshot.is_ready else []
+
+    def go_on_with_snapshot(self, log: Log, number: int, least_bytes: float) -> list[Message]:
+        shard, snapshot = self.live.shards[number], self.snapshots[number]
+        if snapshot.offset is None:
+            # The owner has no need of its earlier records, which may be gone when it reads again.
+            snapshot.offset = shard.position = log.spans(self.live.topic)[shard.partition].end
+        messages = snapshot.take(least_bytes)
+        if snapshot.is_finished:
+            del self.snapshots[number]
+            # The previous snapshot stays, for the followers that are in the middle of reading it.
+            if shard.snapshot_offset is not None:
+                self.trims[shard.partition] = shard.snapshot_offset
+            shard.snapshot_offset = snapshot.offset
+            shard.bytes_since_snapshot = 2 * snapshot.delta_bytes
+        return messages
 
     def trim(self, log: Log) -> None:
         """Delete the records that snapshots have replaced. Call it only after their commit."""
@@ -109,6 +133,18 @@ class ModelWriter:
                 log.trim(partition, before)
             except LogError as error:
                 logger.warning("Old records of %s were not deleted: %s", partition.topic, error)
+
+    def _begin_snapshot(self, shard: Shard, in_background: bool) -> PendingSnapshot:
+        changes = self.live.changes if shard.partition.number == 0 else []
+        model_id, epoch = self.live.id, self.live.epoch
+        shard = shard.frozen() if in_background else shard
+
+        def make_pieces() -> list[Message]:
+            stored = shard.as_snapshot().with_header(changes=changes or UNSET)
+            entry = entry_of(SNAPSHOT, shard.sequence, stored, model_id, epoch)
+            return cut(entry, shard.partition, self._max_message_bytes)
+
+        return PendingSnapshot(make_pieces, in_background)
 
     def _warn_of_eviction(self, keys: int, max_keys: int) -> None:
         self._unreported_keys += keys
@@ -124,7 +160,10 @@ class ModelWriter:
         delta = delta.with_header(sources=[source])
         entry = entry_of(DELTA, sequence, delta, self.live.id, self.live.epoch)
         shard.advance(sequence, delta, len(entry.data))
-        return cut(entry, shard.partition, self._max_message_bytes)
+        messages = cut(entry, shard.partition, self._max_message_bytes)
+        if snapshot := self.snapshots.get(shard.partition.number):
+            snapshot.note_delta(messages)
+        return messages
 
 
 def entry_of(kind: str, sequence: int, stored: Stored, model_id: str, epoch: int) -> Entry:
