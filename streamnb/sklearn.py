@@ -74,10 +74,12 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         origins: Mapping[str, float] | None = None,
         text_model: str = "multinomial",
         crosses: Sequence[tuple[str, str]] | None = None,
+        tenant: str | None = None,
     ) -> None:
         self.features, self.mode, self.alpha = features, mode, alpha
         self.half_life, self.max_keys, self.word_pairs = half_life, max_keys, word_pairs
         self.origins, self.text_model, self.crosses = origins, text_model, crosses
+        self.tenant = tenant
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rows, in a new model."""
@@ -130,6 +132,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """The most probable class of each row."""
         columns = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[columns])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"tenant": None} | state)  # Older pickles lack it.
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

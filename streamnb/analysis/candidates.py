@@ -15,7 +15,8 @@ _OF_TEXTBOOK_MODE = "alpha", "text_model"
 def rivals(given: Mapping[str, Any], has_times: bool) -> list[Settings]:
     """The other modes and half-lives, with the rest of the settings that were given."""
     half_lives = _HALF_LIVES_IN_TIME if has_times else _HALF_LIVES_IN_EXAMPLES
-    choices: list[tuple[str, float | str | None]] = [(mode, None) for mode in MODES]
+    modes = (DEFAULT_MODE,) if "tenant" in given else MODES  # Only weighted mode has tenants.
+    choices: list[tuple[str, float | str | None]] = [(mode, None) for mode in modes]
     choices += [(DEFAULT_MODE, half_life) for half_life in half_lives]
     own = given.get("mode", DEFAULT_MODE), given.get("half_life")
     common = {name: value for name, value in given.items() if name not in _OF_TEXTBOOK_MODE}

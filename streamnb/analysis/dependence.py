@@ -30,7 +30,7 @@ class Dependence:
             if len(self._labels) == MOST_ROWS:
                 return
             for name, value in self._checker.flat(row).items():
-                if not isinstance(value, dict) and value == value:
+                if not isinstance(value, dict) and value == value and name != self._settings.tenant:
                     self._add_value(name, value)
             self._labels.append(canonical(label))
 

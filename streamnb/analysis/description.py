@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 from msgspec import Struct
 
+from streamnb.model.changes.flat_keys import only_shared
+from streamnb.model.changes.forget import tenants_in
 from streamnb.model.counts.dump import DumpKeys
 from streamnb.model.explanation.telling import TopFeature, ratio, telling_features
 from streamnb.model.format.stored import Stored
@@ -58,10 +60,12 @@ class Description(Struct, omit_defaults=True):
     tokens: list[TokenTable]
     numbers: list[NumberTable]
     omitted_tables: int = 0  # There was no room for these.
+    tenants: int = 0  # The tables are of the counts that they share.
 
 
 def fields_as_text(stored: Stored) -> dict[str, bool | None]:
     """By each name of a field: True if it only had tokens, False if only numbers, else None."""
+    stored = stored.with_counts(only_shared)
     fields = DumpKeys(stored.dump.fields, len(stored.header.classes))
     token_rows, _, number_rows, _, _ = stored.dump.fields.amounts
     count = len(stored.dump.fields.groups)
@@ -86,6 +90,8 @@ def describe(
     Only fields that match `pattern` get tables, and at most `most_tables` of each kind do. With
     `most_classes`, only the commonest classes are described, in that order.
     """
+    keys_in_all, tenants = len(stored.dump.values.groups), len(tenants_in(stored))
+    stored = stored.with_counts(only_shared)
     header, dump, settings = stored.header, stored.dump, stored.header.settings
     labels = list(map(canonical, header.classes))
     live = sorted(np.flatnonzero(dump.class_weights).tolist(), key=labels.__getitem__)
@@ -126,8 +132,10 @@ def describe(
         Class(labels[label], float(dump.class_weights[label]), float(prior[label]), best[label])
         for label in live
     ]
-    sizes = header.examples, len(key_totals)
-    return Description(settings.mode, settings.alpha, *sizes, classes, tokens, numbers, omitted)
+    sizes = header.examples, keys_in_all
+    return Description(
+        settings.mode, settings.alpha, *sizes, classes, tokens, numbers, omitted, tenants
+    )
 
 
 def _token_table(

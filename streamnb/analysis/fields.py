@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from streamnb.analysis.judging import Count
-from streamnb.model.counts.dump import Dump, DumpKeys, dump_tables
+from streamnb.model.counts.dump import Dump, DumpKeys, dump_tables, is_shared
 from streamnb.model.input.flatten import BAG, plain
 from streamnb.model.input.limits import MAX_DEPTH
 from streamnb.model.settings import Kind, Settings
@@ -54,9 +54,9 @@ class Learnt(NamedTuple):
 
 
 def fields_only(model: ModelState) -> Dump:
-    """The counts of the classes and the fields, without those of the values."""
-    tables = model.tables[0]
-    return dump_tables(tables, float(tables.state[0]["scale"]), keys=np.zeros(0, np.bool_))
+    """The counts of the classes and the shared fields, without those of the values."""
+    tables, no_values = model.tables[0], np.zeros(0, np.bool_)
+    return dump_tables(tables, float(tables.state[0]["scale"]), no_values, is_shared(tables.fields))
 
 
 def learnt_fields(model: ModelState, least_share: float = 0.0) -> dict[str, Learnt]:
@@ -93,7 +93,7 @@ def sample_of(
     for name, letters in types.items():
         kind = settings.kind_of(name)
         is_token = kind is Kind.COUNTS and "n" in letters
-        if kind is not Kind.IGNORE and not is_token:
+        if kind not in (Kind.IGNORE, Kind.TENANT) and not is_token:
             own = verdicts.get(name, [0] * 4)
             counts = sum(own), own[KNOWN], own[NUMBER] + own[STRING]
             fields[name] = FieldSample(letters, expected.get(name, 0.0), *counts)

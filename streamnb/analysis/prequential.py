@@ -10,6 +10,7 @@ import numpy as np
 
 from streamnb.analysis.judging import LOWEST_PROBABILITY
 from streamnb.analysis.quality import QualitySums, share
+from streamnb.model.allowed import allowed_probabilities, among_allowed
 from streamnb.model.input.labels import Labels, canonical
 from streamnb.model.jit import Floats
 from streamnb.model.served import served_scores, tune_on_served
@@ -39,6 +40,7 @@ class Prequential:
             self._add_with_delay(examples, times)
             return
         probabilities = self.model.test_then_learn(examples)
+        probabilities = among_allowed(self.model, examples.features, probabilities)
         self.sums.add(probabilities, self.model.labels, examples.labels)
         self.rows += len(examples.labels)
         texts = list(map(canonical, examples.labels.distinct))
@@ -59,7 +61,8 @@ class Prequential:
             now = self.rows if times is None else float(times[place])
             self._learn_until(now)
             (truth,) = example.labels
-            scored.append((list(model.labels), model.probabilities(example.features), truth))
+            probabilities, _ = allowed_probabilities(model, example.features)
+            scored.append((list(model.labels), probabilities, truth))
             self.baselines.test(canonical(truth))
             self.rows += 1
             due = self._delay + (self.rows if times is None else now)

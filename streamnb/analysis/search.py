@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamnb.analysis.fields import fields_only
-from streamnb.model.counts.dump import Dump, DumpKeys
+from streamnb.model.counts.dump import Dump, DumpKeys, is_shared
 from streamnb.model.counts.hash_table import CLASS, HashTable, key_text
 from streamnb.model.counts.tables import COUNT, TOKEN_TOTAL
 from streamnb.model.explanation.telling import ratio, telling_features
@@ -46,6 +46,7 @@ def search(model: ModelState, word: str, classes: Ints, most: int) -> Found:
     spellings = {own.encode(errors="replace") for own in (word, word.lower(), fold(word)) if own}
     keys = _holding(values, spellings) if word else np.arange(values.usage[0]["keys"])
     keys = keys[values.keys["group"][keys] % 2 == 0]  # The others are the bins of numbers.
+    keys = keys[is_shared(tables.fields)[values.keys["group"][keys] // 2]]
     totals, best, count = _TokenTotals(model), np.empty((6, 0)), 0
     blocks = np.cumsum(values.keys["cell_count"][keys]) // _BLOCK_CELLS
     for block in np.split(keys, np.flatnonzero(np.diff(blocks)) + 1):

@@ -68,6 +68,7 @@ def examples_in(
             _warn_of_unused_names(chunk, model.settings)
             chunk.warn_of_codes(model.settings, model.roles)
             chunk.warn_of_missing_id(fields.id)
+            chunk.warn_of_missing(model.settings.tenant, model.roles.classes_field)
         yield chunk, *taken(chunk, model)
         look_alikes.check(model.classes.labels)
 

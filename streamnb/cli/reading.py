@@ -37,6 +37,12 @@ class Chunk(NamedTuple):
         if field and not any(field in row for row in self.rows):
             logger.warning("The first rows of %s have no id field %a.", self.file, field)
 
+    def warn_of_missing(self, *fields: object) -> None:
+        """A row needs neither a tenant nor a list of classes, so a misspelt name is no error."""
+        for field in (each for each in fields if isinstance(each, str)):
+            if not any(field in row or field.partition(".")[0] in row for row in self.rows):
+                logger.warning("The first rows of %s have no field %a.", self.file, field)
+
     def warn_of_codes(self, settings: Settings, roles: Roles) -> None:
         """Each value is read alone, so among codes like 00501, 10115 is taken for a number."""
         digits = defaultdict(set)

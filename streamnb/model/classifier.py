@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
 from datetime import timedelta
 from numbers import Integral
@@ -17,7 +17,9 @@ from river import base
 
 from streamnb.errors import InputError, RefusalKind, SettingsError
 from streamnb.model import frames
+from streamnb.model.allowed import allowed_probabilities, only_allowed
 from streamnb.model.changes.retune import retune_counted
+from streamnb.model.counts.dump import Mask
 from streamnb.model.decisions import NO_SUCH_CLASS, Rule
 from streamnb.model.explanation import explain
 from streamnb.model.explanation.display import as_html
@@ -26,6 +28,7 @@ from streamnb.model.format import container
 from streamnb.model.format.files import read_model, write_model
 from streamnb.model.format.schema import DEFAULT_MAX_KEYS
 from streamnb.model.format.stored import Stored
+from streamnb.model.input.among import Allowed, allowed_by
 from streamnb.model.input.labels import Label, Labels, canonical, too_many_classes
 from streamnb.model.input.limits import checked_weight
 from streamnb.model.jit import Floats
@@ -248,8 +251,13 @@ class NaiveBayes(base.MiniBatchClassifier):
         """
         self._change(self._retune, self._examples(X, y, w, t))
 
-    def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+    def predict_proba_one(
+        self, x: Mapping[Any, Any], *, among: Any = None, **kwargs: Any
+    ) -> dict[Any, float]:
         """The probability of every class. It is empty before the first example.
+
+        With `among`, a list of labels, the probabilities are over those alone. Labels that the
+        model has not learnt are left out.
 
         Examples
         --------
@@ -258,9 +266,12 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> probabilities = model.predict_proba_one({"text": "a free prize"})
         >>> {label: round(p, 2) for label, p in probabilities.items()}
         {'ham': 0.2, 'spam': 0.8}
+        >>> model.predict_proba_one({"text": "a free prize"}, among=["ham", "eggs"])
+        {'ham': 1.0}
         """
-        probabilities, labels = self._read(_score, [x])
-        return dict(zip(labels, probabilities.tolist()[0], strict=True))
+        probabilities, labels, mask = self._read(_score, [x], _for_one(among))
+        answer = dict(zip(labels, probabilities.tolist()[0], strict=True))
+        return answer if mask is None else only_allowed([answer], mask)[0]
 
     def predict_one(
         self,
@@ -268,12 +279,14 @@ class NaiveBayes(base.MiniBatchClassifier):
         *,
         thresholds: Mapping[Any, float] | None = None,
         min_confidence: float = 0.0,
+        among: Any = None,
         **kwargs: Any,
     ) -> Any:
         """The most probable class, or None before the first example.
 
         A class in `thresholds` is chosen when, and only when, its probability reaches its
-        threshold. Any other class needs `min_confidence`, or else the answer is None.
+        threshold. Any other class needs `min_confidence`, or else the answer is None. With
+        `among`, only those labels can be chosen, by their probabilities among each other.
 
         Examples
         --------
@@ -284,13 +297,16 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> print(model.predict_one({"text": "hello"}, min_confidence=0.9))
         None
         """
-        probabilities, labels = self._read(_score, [x])
-        if thresholds or min_confidence:
+        probabilities, labels, mask = self._read(_score, [x], _for_one(among))
+        if thresholds or min_confidence or mask is not None:
             return self._rule(thresholds, min_confidence, labels).labels(probabilities, labels)[0]
         return labels[probabilities.argmax()] if labels else None
 
-    def predict_proba_many(self, X: Any) -> Any:
+    def predict_proba_many(self, X: Any, *, among: Any = None) -> Any:
         """A list of dicts for a list, or a frame with a column for each class for a frame.
+
+        `among` is one list of labels for all the rows, or has a list or None for each row. In a
+        frame, a class that a row does not allow has the probability 0.
 
         Examples
         --------
@@ -300,15 +316,23 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> [round(answer["spam"], 2) for answer in answers]
         [0.8, 0.5]
         """
-        probabilities, labels = self._read(_score, frames.as_rows(X))
+        rows = frames.as_rows(X)
+        probabilities, labels, mask = self._read(_score, rows, _for_each(among, len(rows)))
         if (frame := frames.as_frame(X)) is not None:
             return frames.frame_like(frame, labels, probabilities)
-        return frames.as_dicts(labels, probabilities)
+        return only_allowed(frames.as_dicts(labels, probabilities), mask)
 
     def predict_many(
-        self, X: Any, *, thresholds: Mapping[Any, float] | None = None, min_confidence: float = 0.0
+        self,
+        X: Any,
+        *,
+        thresholds: Mapping[Any, float] | None = None,
+        min_confidence: float = 0.0,
+        among: Any = None,
     ) -> Any:
         """What `predict_one` gives for each row: a list for a list, or a series for a frame.
+
+        `among` is as for `predict_proba_many`.
 
         Examples
         --------
@@ -317,13 +341,14 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> model.predict_many([{"text": "a prize"}, {"text": "lunch today"}])
         ['spam', 'ham']
         """
-        probabilities, labels = self._read(_score, frames.as_rows(X))
+        rows = frames.as_rows(X)
+        probabilities, labels, _ = self._read(_score, rows, _for_each(among, len(rows)))
         chosen = self._rule(thresholds, min_confidence, labels).labels(probabilities, labels)
         frame = frames.as_frame(X)
         return chosen if frame is None else frames.series_like(frame, chosen)
 
-    def explain_one(self, x: Mapping[Any, Any]) -> dict[str, Any]:
-        """Why `label`, the most probable class, beats `against`, the next.
+    def explain_one(self, x: Mapping[Any, Any], *, among: Any = None) -> dict[str, Any]:
+        """Why `label`, the most probable class, beats `against`, the next. Both are of `among`.
 
         `log_odds` is the log of the ratio of their probabilities. It is the sum of `prior` and the
         `share` of each of `features`, which name a `field` and a `token` (None for a number).
@@ -338,7 +363,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> [(each["token"], round(each["share"], 2)) for each in why["features"]]
         [('prize', 0.69)]
         """
-        return self._read(_explain, [x])
+        return self._read(_explain, [x], _for_one(among))
 
     def top_features(self, n: int = 10) -> dict[Label, list[dict[str, Any]]]:
         """For each class, the `n` features that most set it apart, as `streamnb inspect` has them.
@@ -527,12 +552,42 @@ def _learn(state: ModelState, examples: Examples) -> None:
     learn_in_any_order(state, examples)
 
 
-def _score(state: ModelState, rows: list[Any]) -> tuple[Floats, list[Label]]:
-    return state.probabilities(state.checker.check(rows)), state.labels
+def _for_one(among: Any) -> list[Allowed]:
+    return [] if among is None else [allowed_by(among)]
 
 
-def _explain(state: ModelState, rows: list[Any]) -> dict[str, Any]:
+def _for_each(among: Any, rows: int) -> list[Allowed]:
+    """A series has a value for each row, as has a list with lists or None in it."""
+    if among is None or isinstance(among, str | Mapping) or not isinstance(among, Collection):
+        return _for_one(among) * rows
+    values = frames.as_column(among, "among")
+    if not (frames.is_series(among) or any(map(_is_list_or_none, values))):
+        return _for_one(values) * rows
+    if len(values) != rows:
+        raise InputError(
+            f"there are {rows:,} rows but among has {len(values):,} values; give one for each row, "
+            "or one plain list of labels for all",
+            kind=RefusalKind.OTHER,
+        )
+    return list(map(allowed_by, values))
+
+
+def _is_list_or_none(value: Any) -> bool:
+    return value is None or (isinstance(value, Collection) and not isinstance(value, str))
+
+
+def _score(
+    state: ModelState, rows: list[Any], among: list[Allowed]
+) -> tuple[Floats, list[Label], Mask | None]:
     checked = state.checker.check(rows)
-    (probabilities,) = state.probabilities(checked)
+    if not among:
+        return state.probabilities(checked), state.labels, None
+    probabilities, mask = allowed_probabilities(state, checked.allowing(among))
+    return probabilities, state.labels, mask
+
+
+def _explain(state: ModelState, rows: list[Any], among: list[Allowed]) -> dict[str, Any]:
+    checked = state.checker.check(rows).allowing(among)
+    (probabilities,), _ = allowed_probabilities(state, checked)
     chosen = int(probabilities.argmax()) if len(probabilities) else 0
     return explain(state, checked, 0, probabilities, chosen)

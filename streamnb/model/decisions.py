@@ -40,11 +40,12 @@ class Rule:
         self.min_confidence = min_confidence
 
     def columns(self, probabilities: Floats, labels: Sequence[Label]) -> Ints:
-        """The chosen column of each row, or ABSTAIN."""
+        """The chosen column of each row, or ABSTAIN, as for a row of zeros."""
         if not labels:
             return np.full(len(probabilities), ABSTAIN)
         if not (self.thresholds or self.min_confidence):
-            return np.asarray(probabilities.argmax(axis=1))
+            best = probabilities.argmax(axis=1)
+            return np.where((best == 0) & (probabilities[:, 0] == 0), ABSTAIN, best)
         thresholds = np.array([self.thresholds.get(canonical(label), np.inf) for label in labels])
         margins = probabilities / thresholds
         others = np.where(np.isinf(thresholds) & (probabilities > 0), probabilities, -1.0)

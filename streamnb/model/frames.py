@@ -29,6 +29,15 @@ def as_frame(rows: Any) -> Any:
     return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
+def is_series(values: Any) -> bool:
+    if isinstance(values, list | tuple | set | frozenset):
+        return False
+    import narwhals
+
+    native = narwhals.from_native(values, allow_series=True, pass_through=True)
+    return isinstance(native, narwhals.Series)
+
+
 def as_rows(rows: Any) -> list[Any]:
     if (frame := as_frame(rows)) is not None:
         names = frame.columns

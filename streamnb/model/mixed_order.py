@@ -140,7 +140,7 @@ def _field_in_order(model: ModelState, examples: Examples) -> str | None:
         is_alike = all(isinstance(value, str) for value in values) or all(
             isinstance(value, int | float) for value in values
         )
-        is_used = is_alike and model.settings.kind_of(field) is not Kind.IGNORE
+        is_used = is_alike and model.settings.kind_of(field) not in (Kind.IGNORE, Kind.TENANT)
         if (
             is_used
             and 2 * len(set(values)) > len(rows)

@@ -33,11 +33,12 @@ class Kind(IntEnum):
     COUNTS = 3
     NUMBER = 4
     IGNORE = 5
+    TENANT = 6  # The tenant field's alone. No entry of `features` can give it.
 
 
-KINDS = {kind.name.lower(): kind for kind in Kind if kind is not Kind.UNDECLARED}
 # A rename writes `undeclared` for a field whose new name alone matches a pattern.
-_STORED_KINDS = {kind.name.lower(): kind for kind in Kind}
+_STORED_KINDS = {kind.name.lower(): kind for kind in Kind if kind is not Kind.TENANT}
+KINDS = {name: kind for name, kind in _STORED_KINDS.items() if kind is not Kind.UNDECLARED}
 
 
 class Formula(NamedTuple):
@@ -50,6 +51,7 @@ class Formula(NamedTuple):
     bernoulli: bool
     complement: bool
     alpha: float
+    tenants: bool  # Whether a row has its tenant's own keys, beside the shared ones.
 
 
 class Settings(SettingsSchema, frozen=True):
@@ -132,6 +134,7 @@ class Settings(SettingsSchema, frozen=True):
             bernoulli=self.text_model == "bernoulli",
             complement=self.text_model == "complement",
             alpha=self.alpha,
+            tenants=bool(self.tenant),
         )
 
     @property
@@ -196,6 +199,8 @@ class Settings(SettingsSchema, frozen=True):
 
     def kind_of(self, field: str) -> Kind:
         """The kind of the field that has or had this name."""
+        if field == self.tenant:
+            return Kind.TENANT
         if self.crosses and field in map(",".join, self.crosses):
             return Kind.CATEGORY
         return declared_kind(self.features, self.present_name(field))
@@ -260,14 +265,16 @@ class Roles(RolesSchema, frozen=True):
                 f"{self.time_unit!r} is not a unit of time. Use one of: {', '.join(TIME_UNITS)}."
             )
         if len(set(self.names)) < len(self.names):
+            last = ", --time and --classes-field" if self.classes_field else " and --time"
             raise SettingsError(
-                f"--label, --id, --weight and --time must name different fields, not "
+                f"--label, --id, --weight{last} must name different fields, not "
                 f"{', '.join(self.names)}."
             )
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.label, self.id, self.weight, self.time) if name]
+        names = self.label, self.id, self.weight, self.time, self.classes_field
+        return [name for name in names if name]
 
 
 def differences(stored: Settings | Roles, given: dict[str, Any]) -> list[str]:

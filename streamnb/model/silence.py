@@ -21,7 +21,8 @@ def silent_fields(model: ModelState, checked: CheckedRows) -> dict[str, list[int
     """For each learnt field, how many of its values are KNOWN, NUMBER, STRING and NEW."""
     tables = model.tables[0]
     out = np.empty((checked.size * min(checked.longest, MAX_FIELDS), 2), np.int64)
-    found = out[: _judge_values(tables, checked.rows, model.workspace(checked), model.formula, out)]
+    shared = model.formula._replace(tenants=False)
+    found = out[: _judge_values(tables, checked.rows, model.workspace(checked), shared, out)]
     fields, places = np.unique(found[:, 0], return_inverse=True)
     counts = np.bincount(4 * places + found[:, 1], minlength=4 * len(fields)).reshape(-1, 4)
     names = [key_text(tables.fields, field) for field in fields.tolist()]

@@ -14,14 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import InputError, RefusalKind
-from streamnb.model.counts.dump import Dump
-from streamnb.model.counts.eviction import choose_victims, shared_values
+from streamnb.model.counts.dump import Dump, Mask
+from streamnb.model.counts.eviction import choose_victims, in_common
 from streamnb.model.counts.store import UNLIMITED, CountStore
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.workspace import Workspace, workspace_for
 from streamnb.model.format.schema import Tuning
 from streamnb.model.format.stored import Header, Stored, no_counts
 from streamnb.model.formulas.scoring import score_rows
+from streamnb.model.input.among import as_mask
 from streamnb.model.input.checker import CheckedRows, RowChecker
 from streamnb.model.input.labels import Classes, Label, Labels, as_dict_keys, canonical
 from streamnb.model.input.limits import MAX_STORED_CLASSES
@@ -104,9 +105,9 @@ class ModelState:
         return copy
 
     def excerpt(self, other: "ModelState") -> "ModelState":
-        """A copy with no weights, and with only the tokens and bins that the other has too."""
+        """A copy with no weights, and with only the values and tenants that the other has too."""
         first, *faster = (
-            store.dump(self.clock, shared_values(store.tables, other.tables[0]))
+            store.dump(self.clock, *in_common(store.tables, other.tables[0]))
             for store in self._stores
         )
         excerpt, tuning = self.blank(), self.tuning
@@ -200,11 +201,20 @@ class ModelState:
     def kernel_weights(self) -> Weights | None:
         return self.weights.for_kernels if self.weights else None
 
-    def workspace(self, checked: CheckedRows) -> Workspace:
-        return workspace_for(checked.longest, len(self.classes.labels), self.formula.adaptive)
+    def workspace(self, checked: CheckedRows, keeps_evidence: bool = False) -> Workspace:
+        """Adaptive mode's always keeps every feature's evidence, however many there are."""
+        formula = self.formula
+        row_bytes = 2 * checked.longest if formula.tenants else checked.longest
+        return workspace_for(
+            row_bytes, len(self.classes.labels), keeps_evidence or formula.adaptive
+        )
+
+    def allowed(self, checked: CheckedRows) -> Mask | None:
+        """For each row, which of `labels` it allows. None if no row has a list."""
+        return None if checked.among is None else as_mask(checked.among, self.labels)
 
     def probabilities(self, checked: CheckedRows) -> Floats:
-        """One row for each row, and one column for each of `labels`."""
+        """One row for each row, and one column for each of `labels`, allowed or not."""
         order = self.order
         out = np.zeros((checked.size, len(order)))
         if not len(order):

@@ -1,6 +1,7 @@
 """Compiling or loading kernels ahead of need. `python -m streamnb.model.warm_up` does them all."""
 
 import numpy as np
+from msgspec import UNSET
 
 from streamnb.model.changes.correction import correct
 from streamnb.model.changes.forget import without_class
@@ -19,6 +20,7 @@ from streamnb.model.weights.slots import field_id
 EVERY_KIND = (
     *(Settings.for_new_model(mode=mode) for mode in ("weighted", "robust", "adaptive")),
     Settings(mode="adaptive"),
+    Settings.for_new_model(tenant="tenant"),
 )
 
 
@@ -26,7 +28,9 @@ def warm_up(
     like: Settings = EVERY_KIND[0], explains: bool = False, awaits_labels: bool = False
 ) -> None:
     """A service does this before it joins its group, where a long pause would hold others up."""
-    model = ModelState(Settings({"text": "text"}, like.mode, base=like.base), evicts=False)
+    tenant = "tenant" if like.tenant else UNSET
+    settings = Settings({"text": "text"}, like.mode, base=like.base, tenant=tenant)
+    model = ModelState(settings, evicts=False)
     # Enough tokens to make the tables grow, and enough rows for the weights to be trusted.
     rows = model.checker.check([{"text": " ".join(map(str, range(100)))}] * 40)
     examples = Examples(rows, Labels.checked(["one", "other"] * 20), np.ones(40))

@@ -19,6 +19,7 @@ from streamnb.model.counts.workspace import (
     GRADIENT,
     GRAM_EVIDENCE,
     LOG_PRIOR,
+    OWN_LIFT,
     PROBABILITY,
     SCORE,
     TILE_EVIDENCE,
@@ -32,6 +33,7 @@ from streamnb.model.format.schema import (
     GAMMA_SLOT,
     GRAM_TOTALS_SLOT,
     GRAMS_SLOT,
+    LIFT_SLOT,
     NO_CLASS,
     PRIOR_SLOT,
     ROW_WEIGHT_SLOT,
@@ -53,7 +55,7 @@ from streamnb.model.formulas.weighted import (
     Z,
     blend_terms,
     exp_of,
-    root_share,
+    feature_share,
     softmax,
     weigh_row_weighted,
 )
@@ -205,9 +207,13 @@ def _reverse_trust(
         (GRAMS_SLOT, GRAM_EVIDENCE),
     ):
         _reverse(table, slot, NO_CLASS, gamma * dot(g, per_class[term], classes), TRUST_STEP)
-    share = gamma * root_share(weights.patterns.row[0]["known"])
+    row = weights.patterns.row[0]
+    if row["tenant_slot"]:
+        d = gamma * dot(g, per_class[OWN_LIFT], classes)
+        _reverse(table, LIFT_SLOT, NO_CLASS, d, TRUST_STEP)
     for place in range(min(feature_count, len(work.terms) - WEIGHTED_TERMS - 1)):
         if work.features[place]["known"]:
+            share = gamma * feature_share(row, work.features[place])
             d = share * dot(g, work.terms[WEIGHTED_TERMS + place], classes)
             _reverse(
                 table, slot_in(FIELD_SLOTS, work.features[place]["id"]), NO_CLASS, d, TRUST_STEP

@@ -142,7 +142,7 @@ def _ignored(
     for name, letters in types_in([features], settings)[0].items():
         if (kind := settings.kind_of(name)) is Kind.IGNORE:
             yield name, "The model is set to ignore it."
-        elif name in crossed or (kind is Kind.COUNTS and letters == "n"):
+        elif name in crossed or kind is Kind.TENANT or (kind is Kind.COUNTS and letters == "n"):
             continue
         elif name not in learnt:
             yield name, "The model has never seen this field."

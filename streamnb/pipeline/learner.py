@@ -3,6 +3,7 @@
 import logging
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from copy import copy
 from operator import attrgetter
 from typing import Any
 
@@ -190,9 +191,11 @@ class Learner:
         if given and seed and model.settings.counts_like(seed.header.settings):
             del given["mode"]  # A robust seed does not stop a stream that began in weighted mode.
         given |= self._options.settings
+        # A scorer can take up this option at any time, and so can the `up` that runs it.
+        roles = {k: v for k, v in self._options.roles.items() if k != "classes_field"}
         replaced = {setting for change in changes for setting in change.replaced}
         outdated, differing = [], []
-        for stored, own in (model.settings, given), (model.roles, dict(self._options.roles)):
+        for stored, own in (model.settings, given), (model.roles, roles):
             outdated += differences(stored, {k: v for k, v in own.items() if k in replaced})
             differing += differences(stored, {k: v for k, v in own.items() if k not in replaced})
         if differing:
@@ -239,7 +242,10 @@ class Learner:
             )
 
     def _read(self, batch: Batch, model: ModelState, ledger: Ledger) -> Reading:
-        records = batch.records
+        records, field = batch.records, self._options.roles.get("classes_field")
+        if field and field != model.roles.classes_field:
+            model = copy(model)
+            model.roles = replace(model.roles, classes_field=field)
         has_joined = any(is_joined(record) for record in records if record.headers)
         if has_joined or (records and ledger.affects(records[0].offset)):
             name = self._stream.name

@@ -23,6 +23,7 @@ from streamnb.pipeline.metrics.reports import Setup
 from streamnb.pipeline.metrics.sampler import FieldSampler
 from streamnb.pipeline.service import Outcome, Tally
 from streamnb.pipeline.stream import Stream
+from streamnb.records.among import without_field
 from streamnb.records.predictions import (
     Answering,
     ModelStamp,
@@ -113,7 +114,9 @@ class Predictor:
         self._warn_once(model, has_rows=bool(rows))
         samples = self._sampler.add(rows, model, roles)
         if pending := self.pending:
-            pending.keep_rows(rows, tracker)
+            # The learner may not know that the field is no feature, so it never gets to see it.
+            field = roles.classes_field
+            pending.keep_rows(without_field(rows, field) if field else rows, tracker)
         scored = score(rows, model, roles, tracker, answering.keep)
         self._silence.check(model, scored.features)
         chosen = answering.rule.columns(scored.probabilities, model.labels)

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.analysis.judging import Judgement, judge_probabilities
+from streamnb.model.allowed import among_allowed
 from streamnb.model.changes.correction import can_correct, correct
 from streamnb.model.changes.replay import counted
 from streamnb.model.format.stored import Stored, no_counts, only_removed, with_removed, with_weights
+from streamnb.model.jit import Floats
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
 
@@ -54,7 +56,7 @@ def learn_into_delta(
         stride == 1 or model.examples < min(rows, _FEW_EXAMPLES)
     )
     if served is None and rows and is_tested_whole:
-        judged = judge_probabilities(model.test_then_learn(examples), model.labels, examples.labels)
+        judged = _judged(model, examples, model.test_then_learn(examples))
     else:
         sample = _sample(examples, max(stride, least_stride), seed=model.examples)
         judged = _test(model, sample, tunes=is_bulk and served is None)
@@ -124,7 +126,12 @@ def _test(model: ModelState, sample: Examples, tunes: bool) -> Judgement | None:
     if not len(sample.weights):
         return None
     probabilities = model.test_then_tune(sample) if tunes else model.probabilities(sample.features)
-    return judge_probabilities(probabilities, model.labels, sample.labels)
+    return _judged(model, sample, probabilities)
+
+
+def _judged(model: ModelState, examples: Examples, probabilities: Floats) -> Judgement | None:
+    allowed = among_allowed(model, examples.features, probabilities)
+    return judge_probabilities(allowed, model.labels, examples.labels)
 
 
 def less_examples(delta: Stored, model: ModelState, examples: Examples) -> Stored:

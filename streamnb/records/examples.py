@@ -13,10 +13,11 @@ from streamnb.model.input.limits import checked_weight
 from streamnb.model.jit import Floats
 from streamnb.model.settings import Roles
 from streamnb.model.state import NO_TIMES, Examples, ModelState
+from streamnb.records.among import pop_allowed_if_readable, pop_field
 from streamnb.records.decoding import Row
 from streamnb.records.field_names import field_names
 from streamnb.records.json_text import is_missing
-from streamnb.records.tracker import Refusals, RowTracker
+from streamnb.records.tracker import Refusals, RowTracker, without
 
 
 def take_examples(
@@ -41,8 +42,11 @@ def take_examples(
         times = _column(lambda each: read(*each), list(zip(indexes, rows, strict=True)), refusals)
     labels = _labels(rows, roles.label, refusals)
 
+    field = roles.classes_field
+    among = [pop_allowed_if_readable(field, row) for row in rows] if field else []
     remove_roles(rows, roles)
     features, unreadable = model.checker.sift(rows)
+    features = features.allowing(without(among, unreadable))
     refusals = unreadable | refusals
     examples = Examples(features, labels, weights, times)
     if refusals or not weights.all():
@@ -65,6 +69,8 @@ def time_in_field(model: ModelState) -> Callable[[int, Row], float]:
 def remove_roles(rows: Sequence[Row], roles: Roles) -> None:
     for name in roles.names:
         deque(map(dict.pop, rows, repeat(name), repeat(None)), maxlen=0)  # A loop that runs in C.
+    if (field := roles.classes_field) and "." in field:
+        deque(map(pop_field, rows, repeat(field)), maxlen=0)
 
 
 def missing_field(row: Row, field: str) -> str:

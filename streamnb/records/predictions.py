@@ -9,15 +9,19 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError, RefusalKind
+from streamnb.model.allowed import allowed_probabilities, only_allowed
+from streamnb.model.counts.dump import Mask
 from streamnb.model.decisions import ABSTAIN, Rule
 from streamnb.model.explanation import explain
 from streamnb.model.frames import as_dicts
+from streamnb.model.input.among import Allowed
 from streamnb.model.input.checker import CheckedRows
 from streamnb.model.input.flatten import flatten, plain
 from streamnb.model.input.labels import Label, canonical
 from streamnb.model.jit import Floats, Ints
 from streamnb.model.settings import Kind, Roles
 from streamnb.model.state import ModelState
+from streamnb.records.among import pop_allowed
 from streamnb.records.decoding import Row
 from streamnb.records.examples import remove_roles
 from streamnb.records.tracker import RowTracker, attempt_each, without
@@ -62,6 +66,7 @@ class Scored(NamedTuple):
     features: CheckedRows
     probabilities: Floats
     kept: Sequence[msgspec.Raw] | None = None
+    allowed: Mask | None = None  # Which classes each allows, if any event has a list.
 
 
 def rows_at_once(model: ModelState, most: int) -> int:
@@ -76,7 +81,7 @@ def score(
     tracker: RowTracker,
     keep: Sequence[str] = (),
 ) -> Scored:
-    """The rows lose their id, label, weight and time."""
+    """The rows lose their id, label, weight, time and allowed classes."""
     ids: Sequence[Any] = [row.get(roles.id) for row in rows]
     if not set(map(type, ids)) <= {int, type(None)} and not _are_plain_strings(ids):
         ids, refusals = attempt_each(_checked_id, ids)
@@ -87,11 +92,18 @@ def score(
         kept, refusals = attempt_each(partial(_kept_fields, keep), rows)
         tracker.refuse(refusals)
         rows, ids = without(rows, refusals), without(ids, refusals)
+    among: Sequence[Allowed] = []
+    if field := roles.classes_field:
+        among, refusals = attempt_each(partial(pop_allowed, field), rows)
+        tracker.refuse(refusals)
+        rows, ids, kept = without(rows, refusals), without(ids, refusals), without(kept, refusals)
     remove_roles(rows, roles)
     features, refusals = model.checker.sift(rows)
     tracker.refuse(refusals)
     ids, kept = without(ids, refusals), without(kept, refusals)
-    return Scored(ids, features, model.probabilities(features), kept if keep else None)
+    features = features.allowing(without(among, refusals))
+    probabilities, allowed = allowed_probabilities(model, features)
+    return Scored(ids, features, probabilities, kept if keep else None, allowed)
 
 
 def top_columns(probabilities: Floats, top: int) -> Ints:
@@ -121,21 +133,26 @@ def predictions(
             for row, (own, n) in enumerate(zip(probabilities, columns, strict=True))
         )
     chosen = answering.rule.labels(probabilities, labels)
-    dicts = _by_class(probabilities, list(map(canonical, labels)), answering.top)
+    dicts = _by_class(scored, list(map(canonical, labels)), answering.top)
     stamps, kept = repeat(msgspec.Raw(_encode(stamp))), scored.kept or repeat(None)
     made = map(Prediction, scored.ids, chosen, dicts, stamps, sources, explanations, kept)
     return list(map(_encode, made))
 
 
-def _by_class(probabilities: Floats, names: list[str], top: int | None) -> list[dict[str, float]]:
+def _by_class(scored: Scored, names: list[str], top: int | None) -> list[dict[str, float]]:
+    probabilities, allowed = scored.probabilities, scored.allowed
     if top is None:
-        return as_dicts(names, probabilities)
-    columns = top_columns(probabilities, top)
+        return only_allowed(as_dicts(names, probabilities), allowed)
+    # An allowed class can have a probability of 0 too, and must still come before the others.
+    columns = top_columns(probabilities if allowed is None else probabilities - ~allowed, top)
     shares = np.take_along_axis(probabilities, columns, axis=1).tolist()
-    return [
+    answers = [
         dict(zip(map(names.__getitem__, own), row, strict=True))
         for own, row in zip(columns.tolist(), shares, strict=True)
     ]
+    return only_allowed(
+        answers, None if allowed is None else np.take_along_axis(allowed, columns, 1)
+    )
 
 
 def _kept_fields(names: Sequence[str], row: Row) -> msgspec.Raw:

@@ -6,7 +6,8 @@ from streamnb.model.format.stored import Stored
 from streamnb.model.input.labels import canonical
 from streamnb.model.state import ModelState
 
-# Classes go by their canonical text, and a count of zero has no entry.
+# Classes go by their canonical text, and a count of zero has no entry. A tenant's own field is
+# (tenant, field).
 COUNT_TABLES = (
     "classes",  # class
     "token_rows",  # (field, class)
@@ -38,8 +39,9 @@ def cells(source):
     for label, weight in zip(labels, dump.class_weights.tolist(), strict=True):
         put("classes", label, weight)
     fields = []
-    for _, name, field_cells in _keys(dump.fields):
-        fields.append(name.decode())
+    for length, name, field_cells in _keys(dump.fields):
+        tenant, field = name[:length].decode(), name[length:].decode()
+        fields.append((tenant, field) if tenant else field)
         for label, (token_rows, token_total, number_rows, mean, squares) in field_cells:
             key = fields[-1], labels[label]
             put("token_rows", key, token_rows)

@@ -19,11 +19,10 @@ from streamnb.cli.learning import (
     top_names,
     warn_if_featureless,
 )
-from streamnb.cli.options.declare import Option, command
+from streamnb.cli.options.declare import Only, Option, command
 from streamnb.cli.options.files import AsJson, InputFile, ModelFile, ReadingOptions, SkipUnlabelled
 from streamnb.cli.options.model import (
     AnswerOptions,
-    LabelAndId,
     ModelOptions,
     RoleOptions,
 )
@@ -88,7 +87,7 @@ def predict(
     as_csv: Annotated[
         bool, Option("Print a CSV table in place of JSON.", "--csv", typed_only=True)
     ],
-    fields: LabelAndId,
+    fields: Annotated[RoleOptions, Only("label", "id", "classes_field")],
     answers: AnswerOptions,
     reading: ReadingOptions,
     reshaping: ReshapingOptions,
@@ -119,6 +118,7 @@ def predict(
         if number == 0:
             _warn_if_unrelated(chunk, learnt)
             chunk.warn_of_missing_id(fields.id)
+            chunk.warn_of_missing(model.settings.tenant, roles.classes_field)
             sys.stdout.buffer.write(table.header() if as_csv else b"")
         tracker = RowTracker(len(chunk.rows))
         scored = score(chunk.rows, model, roles, tracker, answering.keep)

@@ -75,7 +75,7 @@ def score(
     consuming: ConsumingOptions,
     intake: IntakeOptions,
     preprocess: PreprocessName,
-    fields: Annotated[RoleOptions, Only("label", "id", "time", "time_unit")],
+    fields: Annotated[RoleOptions, Only("label", "id", "time", "time_unit", "classes_field")],
     model: TenantField,
     await_labels: AwaitLabels,
     answers: AnswerOptions,

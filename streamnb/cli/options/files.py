@@ -48,6 +48,8 @@ class ReadingOptions(OptionGroup, frozen=True):
 
         def is_text(column: str) -> bool | None:
             kind = settings.kind_of(column)
+            if column == roles.classes_field:
+                return True
             if column in roles.names and settings.features.get(column, "ignore") == "ignore":
                 # Glob patterns and `ignore` apply to features, not to a column with a role.
                 return False if column == roles.weight else None
@@ -71,6 +73,7 @@ class ReadingOptions(OptionGroup, frozen=True):
             required[roles.time] = "--time"
         columns = tuple(name.strip() for name in self.columns.split(",")) if self.columns else ()
         known = (*roles.names, *settings.features, *chain(*settings.crosses), *learnt)
+        known += (settings.tenant,) if settings.tenant else ()
         times = roles.time if needs_label and settings.uses_event_time else None
         return FileOptions(
             self.encoding,

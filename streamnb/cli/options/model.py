@@ -112,6 +112,10 @@ class RoleOptions(OptionGroup, frozen=True):
             type=click.Choice(list(TIME_UNITS)),
         ),
     ] = None
+    classes_field: Annotated[
+        str | None,
+        Option("A field that lists the classes allowed. It is not learnt.", metavar="FIELD"),
+    ] = None
 
     def given(self) -> dict[str, str]:
         """The fields of `Roles` that the user gave, checked."""

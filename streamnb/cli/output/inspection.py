@@ -9,9 +9,10 @@ _WIDEST = 6
 
 def as_text(model: Description, all_classes: int) -> str:
     smoothing = f", alpha {model.alpha:g}" if model.mode == "textbook" else ""
+    tenants = f", {model.tenants:,} tenant(s)" if model.tenants else ""
     priors = [[c.label, amount(c.count), f"{c.prior:.4f}"] for c in model.classes]
     sections = [
-        f"{model.mode} mode{smoothing}: {model.examples:,} examples, {model.keys:,} keys",
+        f"{model.mode} mode{smoothing}: {model.examples:,} examples, {model.keys:,} keys{tenants}",
         "Priors\n"
         + table([["class", "count", "P(class)"], *priors])
         + unlisted_note(len(priors), all_classes),

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, islice, repeat
 from typing import Any
 
 import msgspec
@@ -45,7 +45,9 @@ class PredictionTable:
 
     def _cells(self, probabilities: dict[str, float]) -> Iterable[Any]:
         if self._answering.top:
-            return chain.from_iterable(probabilities.items())
+            # An event may allow fewer classes than there are ranks.
+            cells = chain(chain.from_iterable(probabilities.items()), repeat(None))
+            return islice(cells, 2 * min(self._answering.top, len(self._classes)))
         return map(probabilities.get, self._classes)
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 
@@ -11,20 +11,47 @@ from streamnb.model.changes.flat_keys import only_keys
 from streamnb.model.counts.dump import Dump, Mask, TableDump
 from streamnb.model.format.stored import Stored
 from streamnb.model.input.flatten import BAG
+from streamnb.model.jit import Ints
 from streamnb.model.renames import is_within
 
 _MOST_SHOWN = 10
 
 
 def texts_in(table: TableDump) -> list[str]:
-    text, ends = table.text.tobytes(), np.cumsum(table.text_lengths, dtype=np.int64).tolist()
-    return [text[start:end].decode(errors="replace") for start, end in pairwise([0, *ends])]
+    bounds = _bounds(table)
+    return _slices(table, bounds[:-1], bounds[1:])
+
+
+def names_in(fields: TableDump) -> list[str]:
+    """Each field's name. The text of a tenant's own field has the tenant's before it."""
+    bounds = _bounds(fields)
+    return _slices(fields, bounds[:-1] + fields.groups, bounds[1:])
+
+
+def owners_in(fields: TableDump) -> list[str]:
+    """Each field's tenant, which is empty for a shared field."""
+    starts = _bounds(fields)[:-1]
+    return _slices(fields, starts, starts + fields.groups)
+
+
+def _bounds(table: TableDump) -> Ints:
+    return np.concatenate([[0], np.cumsum(table.text_lengths, dtype=np.int64)])
+
+
+def _slices(table: TableDump, starts: Ints, ends: Ints) -> list[str]:
+    text, spans = table.text.tobytes(), zip(starts.tolist(), ends.tolist(), strict=True)
+    return [text[start:end].decode(errors="replace") for start, end in spans]
+
+
+def is_named(fields: TableDump, name: str) -> Mask:
+    """Which keys are this field: the shared one, and each tenant's own."""
+    return np.array([each == name for each in names_in(fields)], np.bool_)
 
 
 def is_in_bag(dump: Dump) -> Mask:
     """Which values are tokens of BAG. Each of those is a field of the rows."""
-    names = texts_in(dump.fields)
-    is_token: Mask = dump.values.groups == (2 * names.index(BAG) if BAG in names else -1)
+    groups = dump.values.groups
+    is_token: Mask = is_named(dump.fields, BAG)[groups // 2] & (groups % 2 == 0)
     return is_token
 
 
@@ -35,7 +62,8 @@ def bagged_fields(stored: Stored) -> set[str]:
 
 def counted_fields(stored: Stored) -> set[str]:
     """The fields of the rows that have counts: of their own, in a cross or in the bag."""
-    names = {name for dump in stored.copies for name in texts_in(dump.fields)} - {BAG}
+    names = {name for dump in stored.copies for name in names_in(dump.fields)}
+    names -= {BAG, stored.header.settings.tenant}
     crosses = [pair for pair in stored.header.settings.crosses if ",".join(pair) in names]
     return (names - set(map(",".join, crosses))).union(*crosses, bagged_fields(stored))
 
@@ -63,6 +91,11 @@ def find_field(stored: Stored, name: str, known: Collection[str]) -> str:
 
 
 def check_has_no_role(stored: Stored, name: str) -> None:
+    if name == stored.header.settings.tenant:
+        raise SettingsError(
+            f"{name!r} is the model's tenant field, not a feature. If records have it under "
+            "another name, map it with --select. To remove one tenant: streamnb forget --tenant."
+        )
     for role in "label", "id", "weight", "time":
         if (field := getattr(stored.header.roles, role)) and is_within(name, field):
             raise SettingsError(

@@ -30,6 +30,11 @@ def only_fields(dump: Dump, is_kept: Mask) -> Dump:
     return Dump(dump.class_weights, only_keys(dump.fields, is_kept), values)
 
 
+def only_shared(dump: Dump) -> Dump:
+    """The counts without any tenant's own."""
+    return only_fields(dump, dump.fields.groups == 0) if dump.fields.groups.any() else dump
+
+
 def without_empty_keys(dump: Dump) -> Dump:
     values = only_keys(dump.values, dump.values.cell_counts > 0)
     is_used = dump.fields.cell_counts > 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamnb.errors import SettingsError
 from streamnb.model.changes.fields import counted_fields, known_fields, texts_in
+from streamnb.model.changes.flat_keys import only_shared
 from streamnb.model.changes.removal import without_fields
 from streamnb.model.changes.uncrossing import uncrossed
 from streamnb.model.counts.tables import NUMBER_ROWS, TOKEN_ROWS
@@ -19,6 +20,8 @@ def retyped(stored: Stored, given: Mapping[str, str]) -> tuple[Stored, list[str]
     given = Settings({before.present_name(name): kind for name, kind in given.items()}).features
     if cross := next((name for name in map(",".join, before.crosses) if name in given), None):
         raise SettingsError(f"{cross!r} is a cross. Give a kind to one of its two fields.")
+    if before.tenant in given:
+        raise SettingsError(f"{before.tenant!r} is the model's tenant field, which has no kind.")
     features = _laid_over(stored, given)
 
     def has_changed(name: str) -> bool:
@@ -62,7 +65,7 @@ def _laid_over(stored: Stored, given: Mapping[str, str]) -> dict[str, str]:
 
 
 def _only_numbers(stored: Stored) -> list[str]:
-    fields = stored.dump.fields
+    fields = only_shared(stored.dump).fields
     owners = np.repeat(np.arange(len(fields.groups)), fields.cell_counts)
     tokens, numbers = (
         np.bincount(owners, fields.amounts[column - 1], len(fields.groups))

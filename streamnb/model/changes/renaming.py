@@ -10,7 +10,8 @@ from streamnb.model.changes.fields import (
     counted_fields,
     find_field,
     known_fields,
-    texts_in,
+    names_in,
+    owners_in,
 )
 from streamnb.model.changes.flat_keys import with_texts
 from streamnb.model.changes.kinds import pinned
@@ -52,7 +53,8 @@ def with_field_renamed(stored: Stored, old: str, new: str) -> Stored:
             )
 
     def with_names(dump: Dump) -> Dump:
-        texts = [names.get(name, name) for name in texts_in(dump.fields)]
+        fields = zip(owners_in(dump.fields), names_in(dump.fields), strict=True)
+        texts = [tenant + names.get(name, name) for tenant, name in fields]
         return dump._replace(fields=with_texts(dump.fields, texts))
 
     tuning = with_tuned_fields(stored.header.tuning, lambda name: names.get(name, name))
@@ -82,6 +84,11 @@ def _check_is_free(stored: Stored, old: str, new: str) -> None:
             f"printable characters, other than {BAG}."
         )
     check_has_no_role(stored, new)
+    if (tenant := settings.tenant) and (is_within(tenant, old) or is_within(tenant, new)):
+        raise SettingsError(
+            f"{old!r} cannot be renamed to {new!r}, as one of them holds the tenant field "
+            f"{tenant!r}. Rename the other fields in it one by one."
+        )
     if (owner := settings.present_name(new)) not in (old, new):
         raise SettingsError(f"{new!r} is a former name of {owner!r}. Choose another name.")
     in_use = counted_fields(stored).union(*settings.crosses, map(",".join, settings.crosses))

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from streamnb.model.changes.fields import texts_in
-from streamnb.model.changes.flat_keys import only_keys, with_fields_of
+from streamnb.model.changes.fields import is_named, owners_in, texts_in
+from streamnb.model.changes.flat_keys import only_fields, only_keys, with_fields_of
 from streamnb.model.counts.dump import Dump
 from streamnb.model.format.stored import Stored
 from streamnb.model.input.labels import Labels, canonical
@@ -38,19 +38,29 @@ def uncrossed(stored: Stored, is_leaving: Callable[[str], bool]) -> Stored:
 
 def _with_own_counts(settings: Settings, name: str, pair: tuple[str, str], dump: Dump) -> Dump:
     """Count each of the field's values in the cross as a row, weighted by its count there."""
-    names = texts_in(dump.fields)
-    if ",".join(pair) not in names:
-        return dump
-    cross = only_keys(dump.values, dump.values.groups == 2 * names.index(",".join(pair)))
+    is_cross, is_shared = is_named(dump.fields, ",".join(pair)), dump.fields.groups == 0
+    shared = _counted(settings, name, pair, only_fields(dump, is_cross & is_shared))
+    # A tenant's rows add to the shared counts too, which hold them already.
+    own = _counted(settings, name, pair, only_fields(dump, is_cross & ~is_shared))
+    own = only_fields(own, is_named(own.fields, name) & (own.fields.groups > 0))
+    return with_fields_of(with_fields_of(dump, shared), own)
+
+
+def _counted(settings: Settings, name: str, pair: tuple[str, str], crosses: Dump) -> Dump:
+    cross = only_keys(crosses.values, crosses.values.groups % 2 == 0)
     kind, side = settings.kind_of(name), pair.index(name)
-    mode = "robust" if settings.is_robust else settings.mode
+    mode = "robust" if settings.is_robust and not settings.tenant else settings.mode
     plain = replace(settings, mode=mode, base=UNSET, half_life=None, crosses=())
-    model = ModelState(plain, evicts=False)
-    rows = model.checker.check([{name: _value(text, side, kind)} for text in texts_in(cross)])
+    model, owners = ModelState(plain, evicts=False), owners_in(crosses.fields)
+    values = [{name: _value(text, side, kind)} for text in texts_in(cross)]
+    if field := settings.tenant:
+        for row, group in zip(values, cross.groups.tolist(), strict=True):
+            row[field] = owners[group // 2]
+    rows = model.checker.check(values)
     rows = rows.only(np.repeat(np.arange(rows.size), cross.cell_counts))
-    labels = Labels(list(range(len(dump.class_weights))), cross.classes.astype(np.int64))
+    labels = Labels(list(range(len(crosses.class_weights))), cross.classes.astype(np.int64))
     model.count(Examples(rows, labels, cross.amounts[0]))
-    return with_fields_of(dump, model.stored().dump)
+    return model.stored().dump
 
 
 def _value(crossed: str, side: int, kind: Kind) -> str | float | None:

@@ -102,6 +102,12 @@ def dump_tables(
     return dump
 
 
+def is_shared(fields: HashTable) -> Mask:
+    """Which keys of the fields' table are no tenant's own."""
+    shared: Mask = fields.keys["group"][: fields.usage[0]["keys"]] == 0
+    return shared
+
+
 def scaled(dump: Dump, factor: float) -> Dump:
     amounts = dump.fields.amounts.copy()
     amounts[_SCALED_FIELD_COLUMNS] *= factor
@@ -208,7 +214,7 @@ def _add_keys(
     """Add keys from `progress` on, which is (key, byte, cell). False if the tables must grow."""
     table = tables.fields if is_fields else tables.values
     for place in range(progress[0], len(dump.groups)):
-        group = 0
+        group = dump.groups[place] + 0
         if not is_fields:
             group = 2 * field_keys[dump.groups[place] // 2] + dump.groups[place] % 2
         length = dump.text_lengths[place] + 0

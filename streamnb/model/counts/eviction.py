@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.model.counts.dump import Mask
+from streamnb.model.counts.dump import Mask, is_shared
 from streamnb.model.counts.hash_table import MISSING, HashTable, find
 from streamnb.model.counts.tables import COUNT, NUMBER_ROWS, TOKEN_ROWS, Tables
 from streamnb.model.jit import Floats, Ints, kernel
@@ -40,12 +40,16 @@ def choose_victims(whole: Tables, shards: Sequence[Tables], max_keys: int) -> li
     return victims
 
 
-def shared_values(whole: Tables, other: Tables) -> Mask:
-    """Which of the whole's value keys the other has too."""
-    keys = _keys_in(whole.values, other.values, _keys_in(whole.fields, other.fields, _NO_FIELDS))
-    is_shared = np.zeros(whole.values.usage[0]["keys"], np.bool_)
-    is_shared[keys[keys != MISSING]] = True
-    return is_shared
+def in_common(whole: Tables, other: Tables) -> tuple[Mask, Mask]:
+    """Which of the whole's value keys the other has too, and likewise of its tenants' fields.
+
+    Every field that is no tenant's own is among them.
+    """
+    field_keys = _keys_in(whole.fields, other.fields, _NO_FIELDS)
+    keys = _keys_in(whole.values, other.values, field_keys)
+    values, fields = np.zeros(whole.values.usage[0]["keys"], np.bool_), is_shared(whole.fields)
+    values[keys[keys != MISSING]] = fields[field_keys[field_keys != MISSING]] = True
+    return values, fields
 
 
 def _rarest(table: HashTable, columns: list[int], max_keys: int, in_shards: list[Ints]) -> Mask:
@@ -91,6 +95,8 @@ def _find_each(whole: HashTable, shard: HashTable, field_keys: Ints, out: Ints) 
     """A value's group names its field, so `field_keys` translates it. It is empty for fields."""
     for key in range(len(out)):
         entry = shard.keys[key]
-        group = 2 * field_keys[entry["group"] // 2] + entry["group"] % 2 if len(field_keys) else 0
+        group = entry["group"] + 0
+        if len(field_keys):
+            group = 2 * field_keys[group // 2] + group % 2
         start, length = entry["text_start"] + 0, entry["text_length"] + 0
         out[key] = find(whole, group, shard.text, start, length, False) if group >= 0 else MISSING

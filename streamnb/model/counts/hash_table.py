@@ -40,6 +40,7 @@ _USAGE = np.dtype(
         for name in ("keys", "text", "cells", "wanted_keys", "wanted_text", "wanted_cells")
     ]
     + [("live_keys", "i8"), ("live_cells", "i8"), ("seed", "u8")]
+    + [("own_fields", "i8")]  # In the fields' table, how many of the live keys are tenants'.
 )
 _LOW_HALF = uint64(0xFFFFFFFF)
 _HALF = uint64(32)

@@ -14,6 +14,7 @@ from streamnb.model.counts.hash_table import (
     prefetch_slot,
 )
 from streamnb.model.counts.tables import Tables
+from streamnb.model.counts.tenants import append_own_features
 from streamnb.model.counts.workspace import Workspace
 from streamnb.model.input.packed_rows import EMPTY, MAP, NUMBER, Item, Rows, declaration, read_item
 from streamnb.model.input.tokens import append_words, lower_whole, tokenise
@@ -151,13 +152,16 @@ def look_up(
     packed, values = rows.packed, tables.values
     fields = read_item(packed, rows.starts[row])
     at = fields.after
-    feature_count = end = 0
+    feature_count = end = tenant_at = 0
     for _ in range(fields.length):
-        name = read_item(packed, at)
+        name_at, name = at, read_item(packed, at)
         value = read_item(packed, name.after)
         at = value.after
         kind, origin, field_id = declaration(rows, name)
         if value.type == EMPTY or (kind == Kind.IGNORE.value and value.type != MAP):
+            continue
+        if kind == Kind.TENANT.value:
+            tenant_at = name_at
             continue
         field = find(tables.fields, 0, packed, name.start, name.length, insert)
         if field == FULL:
@@ -166,7 +170,7 @@ def look_up(
         feature = work.features[feature_count]
         feature["field"], feature["first"], feature["is_number"] = field, end, value.type == NUMBER
         feature["is_category"], feature["tokens"] = kind == Kind.CATEGORY.value, 0
-        feature["id"] = field_id
+        feature["id"], feature["is_own"] = field_id, False
         once = formula.robust or formula.bernoulli
         if value.type == MAP:
             for _ in range(value.length):
@@ -190,4 +194,6 @@ def look_up(
             return FULL
         feature["last"] = end
         feature_count += 1
+    if tenant_at and formula.tenants:
+        return append_own_features(tables, packed, tenant_at, work, feature_count, insert)
     return feature_count

@@ -75,9 +75,9 @@ class CountStore:
         weights[: len(kept)] = kept
         return self.holding(self.tables._replace(class_weights=weights))
 
-    def dump(self, clock: float, keys: Mask | None = None) -> Dump:
-        """The counts as they are at this time: all, or the fields' and those of some value keys."""
-        dump = dump_tables(self.tables, self._decay(self.state["landmark"], clock), keys)
+    def dump(self, clock: float, keys: Mask | None = None, fields: Mask | None = None) -> Dump:
+        """The counts as they are at this time: all, or those of some value keys and fields."""
+        dump = dump_tables(self.tables, self._decay(self.state["landmark"], clock), keys, fields)
         if self.state["half_life"]:
             is_class = self.tables.class_weights > 0
             dump.class_weights[is_class] = np.maximum(dump.class_weights[is_class], FAINTEST)

@@ -60,7 +60,7 @@ class Tables(NamedTuple):
     """The counts at one half-life. Adaptive mode has several such copies, the others one."""
 
     class_weights: Floats
-    fields: HashTable
+    fields: HashTable  # The group is 0, except in a tenant's own field: see `tenants.py`.
     # Tokens and histogram bins. The group is twice the field's key, plus 1 for bins.
     values: HashTable
     tallies: HashTable  # For Bernoulli text, derived from `values`. The group is the field's key.
@@ -199,9 +199,10 @@ def add_to_field(
     """Add amounts in the order of FIELD_COLUMNS."""
     token_rows, token_total, number_rows, mean, squares = amounts
     fields, scale = tables.fields, tables.state[0]["scale"]
-    cell = find_cell(fields, key, class_index)
+    cell, entry = find_cell(fields, key, class_index), fields.keys[uint64(key)]
     if cell == MISSING:
         cell = new_cell(fields, key, class_index)
+        fields.usage[0]["own_fields"] += entry["group"] != 0 and entry["cell_count"] == 1
     stats = fields.cells[uint64(cell)]
     stats[TOKEN_ROWS] = summed(stats[TOKEN_ROWS], token_rows, scale)
     stats[TOKEN_TOTAL] = summed(stats[TOKEN_TOTAL], token_total, scale)
@@ -213,3 +214,4 @@ def add_to_field(
         )
     if stats[TOKEN_ROWS] == 0.0 and stats[NUMBER_ROWS] == 0.0:
         drop_cell(fields, key, cell)
+        fields.usage[0]["own_fields"] -= entry["group"] != 0 and entry["cell_count"] == 0

@@ -16,6 +16,7 @@ _FEATURE = np.dtype(
         ("field", "i8"),
         ("is_number", "i8"),
         ("is_category", "i8"),
+        ("is_own", "i8"),  # Whether its field and keys are a tenant's own.
         ("first", "i8"),
         ("last", "i8"),
         ("number", "f8"),
@@ -36,6 +37,8 @@ PRIOR, LOG_PRIOR, SCORE, PROBABILITY, EVIDENCE = range(5)
 CLASS_TOTAL, INVERSE_SMOOTHING, PRODUCT, TOKENS_SEEN, BIN_COUNT = range(5, 10)
 # These are weighted mode's, and are named in its formulas.
 BRACKET, TILE_EVIDENCE, GRAM_EVIDENCE, GRAM_SMOOTHING, WEIGHT_SUM, GRADIENT = range(10, 16)
+# These are π', log π', R and Σ l'_j/√m' of the row's tenant, and then Σ w'_j·l'_j/√m'.
+OWN_PRIOR, OWN_LOG_PRIOR, OWN_LIFT, OWN_EVIDENCE, OWN_BRACKET = range(16, 21)
 
 # A score has at most this many terms, beside one for each feature.
 WEIGHTED_TERMS = 3
@@ -82,7 +85,7 @@ def share_of(work: Workspace, copy: int, copies: int) -> Workspace:
 
 def _workspace(row_bytes: int, classes: int, adaptive: bool) -> Workspace:
     copies = len(ADAPTIVE_HALF_LIVES) if adaptive else 1
-    features = min(row_bytes // 2, MAX_FIELDS)
+    features = min(row_bytes // 2, 2 * MAX_FIELDS)  # A tenant has its own of each.
     kept = features if adaptive else min(features, _MOST_EVIDENCE // max(classes, 1))
     # Each byte can be a token, which brings a space and a pair with it.
     return Workspace(
@@ -92,7 +95,7 @@ def _workspace(row_bytes: int, classes: int, adaptive: bool) -> Workspace:
         np.empty(copies * 2 * row_bytes, np.int64),
         np.empty(copies * 2 * row_bytes),
         np.empty(2 * row_bytes, np.uint64),
-        np.empty((GRADIENT + 1, classes)),
+        np.empty((OWN_BRACKET + 1, classes)),
         np.empty((WEIGHTED_TERMS + 1 + kept, classes)),
         np.empty(DENSITY_SLOTS, _SLOT),
         np.empty((DENSITY_SLOTS, OFFSET + 1, classes)),

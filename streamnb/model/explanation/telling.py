@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from streamnb.model.changes.flat_keys import only_shared
 from streamnb.model.counts.dump import DumpKeys
 from streamnb.model.format.stored import Stored
 from streamnb.model.jit import Floats, Ints
@@ -21,6 +22,7 @@ class TopFeature(Struct):
 
 def telling_features(stored: Stored, top: int) -> list[list[TopFeature]]:
     """For each of the header's classes, its `top` features, the strongest first."""
+    stored = stored.with_counts(only_shared)
     dump, classes = stored.dump, len(stored.header.classes)
     fields, values = DumpKeys(dump.fields, classes), DumpKeys(dump.values, classes)
     both = zip(

@@ -94,7 +94,7 @@ def share_out_weighted(
         start_robust_sums(tables, work, feature, live_classes)
         for token in range(feature["first"], feature["last"]):
             u = weight_of(table, int(np.int64(work.hashes[token])))
-            gap = _token_gap(tables, work, work.keys[token], pair)
+            gap = token_gap(tables, work, work.keys[token], pair)
             keys[count, 0], keys[count, 1] = feature["field"], work.keys[token]
             shares[count] = (w + u * root_share(sizes["known_tokens"])) * gap
             count += 1
@@ -110,7 +110,7 @@ def _side(pair: Ints, class_index: int) -> float:
 
 
 @inline
-def _token_gap(tables: Tables, work: Workspace, key: int, pair: Ints) -> float:
+def token_gap(tables: Tables, work: Workspace, key: int, pair: Ints) -> float:
     """λ_w of the first class, less that of the second."""
     cells, gap = tables.values.cells, 0.0
     for cell in cells_of(tables.values, key):

@@ -130,6 +130,8 @@ def _decode(data: memoryview, name: str) -> Stored:
     for dump in dumps:
         _check_classes(header, dump)
         _check_counts(dump)
+        longest = dump.fields.text_lengths if header.settings.tenant else 0
+        _require((dump.fields.groups <= longest).all(), "a field has no tenant")
     stored = Stored(header, dumps[0], tuple(dumps[1 : 1 + faster]), tuple(dumps[1 + faster :]))
     if not arrays.keys() & {(WEIGHT_COUNT, "u4"), (WEIGHT_ENTRIES, "u1")}:
         return stored

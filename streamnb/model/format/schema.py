@@ -22,6 +22,7 @@ TOKENIZERS = 1, 2
 # A reader refuses a container that requires a name it lacks. Each says when a model requires it.
 REQUIREMENTS: dict[str, Callable[["Stored"], object]] = {
     "adaptive": lambda stored: stored.faster,
+    "classes_field": lambda stored: stored.header.roles.classes_field,
     "crosses": lambda stored: stored.header.settings.crosses,
     "epoch": lambda stored: stored.header.epoch,
     "half_life": lambda stored: stored.header.settings.half_life,
@@ -49,11 +50,14 @@ SECTION_TYPES = {"u1": "u1", "u4": "<u4", "f8": "<f8"}
 WEIGHT_COUNT, WEIGHT_ENTRIES = "weights.count", "weights.entries"
 # These slots are for the model as a whole. Bias and arrivals have a cell for each class.
 GAMMA_SLOT, PRIOR_SLOT, TILES_SLOT, GRAMS_SLOT, BIAS_SLOT = range(1, 6)
-BETA_SLOT, CREDIT_SLOT, ROW_WEIGHT_SLOT, ARRIVALS_SLOT = range(6, 10)
+BETA_SLOT, CREDIT_SLOT, ROW_WEIGHT_SLOT, ARRIVALS_SLOT, LIFT_SLOT = range(6, 11)
 # These start the ranges into which fields, tokens and patterns (tiles and grams) are hashed.
 SLOT_BITS = 20
 FIELD_SLOTS, TOKEN_SLOTS, PATTERN_SLOTS = (n << SLOT_BITS for n in (1, 2, 3))
 GRAM_TOTALS_SLOT = 4 << SLOT_BITS  # It fades as the patterns do, and has a cell for each class.
+# Each tenant has one weight, which fades too. Its range is wide, so that few tenants share a slot.
+TENANT_BITS = 30
+TENANT_SLOTS = 1 << TENANT_BITS
 NO_CLASS = 0xFFFF
 
 DEFAULT_MAX_KEYS = 10_000_000
@@ -104,6 +108,7 @@ class RolesSchema(Struct, frozen=True):
     weight: str | None = None
     time: str | None = None
     time_unit: str | UnsetType = UNSET  # What numbers in the time field count, if that was given.
+    classes_field: str | UnsetType = UNSET  # It lists the classes that an event allows.
 
 
 class Run(Struct, frozen=True):

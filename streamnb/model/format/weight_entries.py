@@ -9,6 +9,8 @@ from streamnb.model.format.schema import (
     GRAM_TOTALS_SLOT,
     NO_CLASS,
     PATTERN_SLOTS,
+    TENANT_BITS,
+    TENANT_SLOTS,
 )
 from streamnb.model.jit import Structs
 from streamnb.model.weights.entries import keys_of
@@ -42,9 +44,10 @@ def decompress(data: bytes, count: int, classes: int) -> Structs:
     rows = np.frombuffer(planes, np.uint8).reshape(ENTRY.itemsize, count).T.copy()
     entries = rows.reshape(-1).view(_STORED).astype(ENTRY, copy=False)
     slots = entries["slot"].cumsum(dtype=np.int64)
-    has_class = np.isin(slots, (BIAS_SLOT, ARRIVALS_SLOT)) | (slots >= PATTERN_SLOTS)
+    is_tenant = slots >> TENANT_BITS == TENANT_SLOTS >> TENANT_BITS
+    has_class = np.isin(slots, (BIAS_SLOT, ARRIVALS_SLOT)) | ((slots >= PATTERN_SLOTS) & ~is_tenant)
     is_placed = np.where(has_class, entries["class"] < classes, entries["class"] == NO_CLASS)
-    if not (is_placed & (slots > 0) & (slots <= GRAM_TOTALS_SLOT)).all():
+    if not (is_placed & (slots > 0) & ((slots <= GRAM_TOTALS_SLOT) | is_tenant)).all():
         raise ValueError("a weight has no slot or no class")
     if not all((abs(entries[name]) < _LARGEST_AMOUNT).all() for name in AMOUNTS):
         raise ValueError("a weight is out of range")

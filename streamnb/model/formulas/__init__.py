@@ -4,6 +4,7 @@
     robust     robust_tokens                        robust_numbers
     textbook   multinomial, bernoulli, complement   gaussian
     weighted   robust mode's, combined by `weighted`, learnt by `descent` and guarded by `runs`
+               `tenant` has what a tenant's own counts add
     adaptive   weighted and robust mode's, mixed by `adaptive`
 
 `parameters` holds what is tuned, and `tuning` takes a step. A feature's formula writes its log

@@ -5,6 +5,8 @@
 w_0, w_j, w_T, w_N   e^γ·Σ_c g_c·(its term)_c
 b_c, v_tc, v_gc      g_c
 u_w                  Σ_c g_c·λ_wc
+w_R, w'_j            e^γ·Σ_c g_c·(its term)_c
+u_tenant             Σ_c g_c·(its term)_c
 
 Each takes a step of AdaGrad:  G ← G + d²,  θ ← θ − η·d / √(G₀ + min(G, G_max)).
 The cap on G keeps the steps from dying away, so the weights can follow a stream for years.
@@ -23,6 +25,8 @@ from streamnb.model.counts.workspace import (
     GRAM_EVIDENCE,
     INVERSE_SMOOTHING,
     LOG_PRIOR,
+    OWN_EVIDENCE,
+    OWN_LIFT,
     PRIOR,
     SCORE,
     TILE_EVIDENCE,
@@ -37,6 +41,7 @@ from streamnb.model.format.schema import (
     GRAM_TOTALS_SLOT,
     GRAMS_SLOT,
     HIGHEST_BETA,
+    LIFT_SLOT,
     LOWEST_BETA,
     NO_CLASS,
     PRIOR_SLOT,
@@ -54,13 +59,14 @@ from streamnb.model.formulas.tuning import expected_gap, tune_beta
 from streamnb.model.formulas.weighted import (
     FIELD_START,
     GRAMS_START,
+    LIFT_START,
     MOST_WEIGHT,
     PRIOR_START,
     TILES_START,
     Z,
     blend_terms,
     exp_of,
-    root_share,
+    feature_share,
     softmax,
 )
 from streamnb.model.jit import Floats, Struct, inline, inline_early, subroutine
@@ -82,6 +88,7 @@ TRUST_STEP = 0.3, 1.0, 10_000.0  # β, γ and w, each of which moves the answer 
 BIAS_STEP = 0.3, 1.0, 100.0  # b
 TOKEN_STEP = 0.3, 0.3, 100.0  # u
 PATTERN_STEP = 0.1, 0.3, 100.0  # v
+TENANT_STEP = 0.1, 1.0, 100.0  # A tenant's u
 MOST_GRADIENT, LEAST_GRADIENT = 10.0, 0.001
 # A row whose class already has this probability is only counted. That spares half of all rows.
 EASY = 0.95
@@ -168,6 +175,8 @@ def descend(
     if steps:
         _step_trust(weights, work, feature_count, classes)
         _step_tokens(tables, table, work, feature_count, live_classes)
+        if row["tenant_slot"]:
+            _step_tenant(table, work, row["tenant_slot"], classes, unit)
     _learn_patterns(weights, g, y, importance, unit)
 
 
@@ -203,6 +212,7 @@ def _step_w(table: WeightTable, slot: int, start: float, d: float) -> None:
 def _step_trust(weights: Weights, work: Workspace, feature_count: int, classes: int) -> None:
     """Step γ, each w and each b."""
     table, per_class, g = weights.table, work.per_class, work.per_class[GRADIENT]
+    row = weights.patterns.row[0]
     gamma, cell = exp_of(table, GAMMA_SLOT), cell_to_change(table, GAMMA_SLOT, NO_CLASS)
     _step(cell, gamma * dot(g, per_class[BRACKET], classes), TRUST_STEP, 1.0)
     cell["weight"] = min(max(cell["weight"], LOWEST_BETA), HIGHEST_BETA)
@@ -212,9 +222,11 @@ def _step_trust(weights: Weights, work: Workspace, feature_count: int, classes: 
         (GRAMS_SLOT, GRAMS_START, GRAM_EVIDENCE),
     ):
         _step_w(table, slot, start, gamma * dot(g, per_class[term], classes))
-    share = gamma * root_share(weights.patterns.row[0]["known"])
+    if row["tenant_slot"]:
+        _step_w(table, LIFT_SLOT, LIFT_START, gamma * dot(g, per_class[OWN_LIFT], classes))
     for place in range(min(feature_count, len(work.terms) - WEIGHTED_TERMS - 1)):
         if work.features[place]["known"]:
+            share = gamma * feature_share(row, work.features[place])
             d = share * dot(g, work.terms[WEIGHTED_TERMS + place], classes)
             _step_w(table, slot_in(FIELD_SLOTS, work.features[place]["id"]), FIELD_START, d)
     for c in range(classes):
@@ -228,7 +240,7 @@ def _step_tokens(
 ) -> None:
     values, inverse, g = tables.values, work.per_class[INVERSE_SMOOTHING], work.per_class[GRADIENT]
     for feature in work.features[:feature_count]:
-        if feature["is_number"] or not feature["known"]:
+        if feature["is_number"] or feature["is_own"] or not feature["known"]:
             continue
         start_robust_sums(tables, work, feature, live_classes)
         for place in range(feature["first"], feature["last"]):
@@ -240,6 +252,16 @@ def _step_tokens(
             if abs(d) > LEAST_GRADIENT:
                 slot = int(np.int64(work.hashes[uint64(place)]))
                 _step(cell_to_change(table, slot, NO_CLASS), d, TOKEN_STEP, 1.0)
+
+
+@inline
+def _step_tenant(table: WeightTable, work: Workspace, slot: int, classes: int, unit: float) -> None:
+    """This lets one tenant overrule the shared answer, however many others agree with it."""
+    d = dot(work.per_class[GRADIENT], work.per_class[OWN_EVIDENCE], classes)
+    if abs(d) > LEAST_GRADIENT:
+        cell = cell_to_change(table, slot, NO_CLASS)
+        _step(cell, d, TENANT_STEP, unit)
+        cell["weight"] = max(cell["weight"], 0.0)
 
 
 @inline_early

@@ -11,6 +11,10 @@
 m_w, m_t and m_g count the row's known tokens, its tiles and its grams, and t'_c is the class's
 total of grams. `descent` learns the weights. While `runs` says that they cannot be trusted, the
 answer is robust mode's.
+
+A row whose tenant has rows gets more, with R and l' from `tenant`, and m' of its values known:
+
+    z_c += e^γ·(w_R·R_c + Σ_j w'_j·l'_jc/√m') + u_tenant·Σ_j l'_jc/√m'
 """
 
 import math
@@ -27,6 +31,10 @@ from streamnb.model.counts.workspace import (
     GRAM_SMOOTHING,
     INVERSE_SMOOTHING,
     LOG_PRIOR,
+    OWN_BRACKET,
+    OWN_EVIDENCE,
+    OWN_LIFT,
+    OWN_PRIOR,
     PRIOR,
     PROBABILITY,
     PRODUCT,
@@ -44,6 +52,7 @@ from streamnb.model.format.schema import (
     GRAM_TOTALS_SLOT,
     GRAMS_SLOT,
     HIGHEST_BETA,
+    LIFT_SLOT,
     LOWEST_BETA,
     PRIOR_SLOT,
     TILES_SLOT,
@@ -54,6 +63,7 @@ from streamnb.model.formulas.robust_numbers import lone_number, robust_number
 from streamnb.model.formulas.robust_tokens import robust_tokens, start_robust_sums
 from streamnb.model.formulas.runs import is_wary
 from streamnb.model.formulas.smoothing import FORGOTTEN, LARGEST_PRODUCT
+from streamnb.model.formulas.tenant import own_evidence, tenant_place, write_own_prior
 from streamnb.model.input.packed_rows import Rows
 from streamnb.model.jit import Floats, Struct, inline, inline_early, subroutine
 from streamnb.model.numba_internals import prefetch
@@ -64,7 +74,7 @@ from streamnb.model.weights.patterns import (
     Weights,
     is_category,
 )
-from streamnb.model.weights.slots import key_hash, slot_in
+from streamnb.model.weights.slots import key_hash, own_id, slot_in, tenant_slot
 from streamnb.model.weights.table import (
     WeightTable,
     cells_in,
@@ -77,7 +87,7 @@ from streamnb.model.weights.table import (
 from streamnb.model.weights.tiles import prepare_number, write_tiles
 
 # The table holds how far each weight has moved from its start.
-PRIOR_START, FIELD_START, TILES_START, GRAMS_START = 1.0, 0.5, 2.0, 0.5
+PRIOR_START, FIELD_START, TILES_START, GRAMS_START, LIFT_START = 1.0, 0.5, 2.0, 0.5, 1.0
 MOST_WEIGHT = 100.0
 
 # The rows of `Workspace.terms`: robust mode's two, then z, and then l_j of each feature that fits.
@@ -99,6 +109,19 @@ def exp_of(table: WeightTable, slot: int) -> float:
 @inline
 def root_share(count: int) -> float:
     return 1.0 / math.sqrt(max(count, 1))
+
+
+@inline
+def feature_share(row: Struct, feature: Struct) -> float:
+    """1/√m, or 1/√m' for a tenant's own feature."""
+    return root_share(row["known_own"] if feature["is_own"] else row["known"])
+
+
+@inline
+def tenant_weight(tables: Tables, weights: Weights) -> float:
+    """u of the row's tenant, which must have rows."""
+    table, slot = weights.table, weights.patterns.row[0]["tenant_slot"]
+    return decay_at(table, tables.state[0]["clock"]) * weight_of(table, slot)
 
 
 @subroutine
@@ -134,7 +157,52 @@ def weigh_row_weighted(
             terms[Z, c] = -math.inf
     for place in cells_in(run_of(table, BIAS_SLOT)):
         terms[Z, table.cells[place]["class"]] += table.cells[place]["weight"]
+    tenant, row["tenant_slot"] = tenant_place(tables, work, feature_count), 0
+    if tenant < feature_count:
+        _add_tenant(tables, weights, work, tenant, live_classes)
     return bool(row["known"] + row["known_grams"])
+
+
+@subroutine
+def _add_tenant(
+    tables: Tables, weights: Weights, work: Workspace, tenant: int, live_classes: int
+) -> None:
+    """Add what the own features say, which follow the one at `tenant`.
+
+    Robust mode's terms take it with no weights, so a wary model still tells its tenants apart.
+    """
+    table, row, classes = weights.table, weights.patterns.row[0], len(tables.class_weights)
+    per_class, terms = work.per_class, work.terms
+    key = tables.fields.keys[work.features[tenant]["field"]]
+    row["tenant_slot"] = tenant_slot(tables.fields.text, key["text_start"] + 0, key["group"] + 0)
+    prefetch_run(table, row["tenant_slot"])
+    write_own_prior(tables, work, work.features[tenant])
+    evidence, own, bracket = per_class[EVIDENCE], per_class[OWN_EVIDENCE], per_class[OWN_BRACKET]
+    for c in range(classes):
+        own[c] = bracket[c] = 0.0
+    row["known_own"] = 0
+    for place in range(tenant):
+        shared, feature = work.features[place], work.features[tenant + 1 + place]
+        if shared["known"]:
+            feature["known"] = own_evidence(tables, work, feature, live_classes)
+        if feature["known"]:
+            row["known_own"] += feature["known"]
+            feature["id"] = own_id(shared["id"])
+            weight = trust(table, slot_in(FIELD_SLOTS, feature["id"]), FIELD_START)
+            kept = min(WEIGHTED_TERMS + tenant + 1 + place, len(terms) - 1)
+            for c in range(classes):
+                own[c] += evidence[c]
+                bracket[c] += weight * evidence[c]
+                terms[kept, c] = evidence[c]
+
+    share, gamma = root_share(row["known_own"]), exp_of(table, GAMMA_SLOT)
+    w_lift, u = trust(table, LIFT_SLOT, LIFT_START), tenant_weight(tables, weights)
+    for c in range(classes):
+        own[c] *= share
+        bracket[c] = w_lift * per_class[OWN_LIFT, c] + share * bracket[c]
+        per_class[BRACKET, c] += bracket[c]
+        terms[1, c] += per_class[OWN_LIFT, c] + own[c]
+        terms[Z, c] += gamma * bracket[c] + u * own[c]
 
 
 @inline
@@ -158,8 +226,9 @@ def answer(tables: Tables, weights: Weights, work: Workspace, is_informed: bool)
     if is_informed:
         blend_terms(tables, weights.table, work, is_wary(weights.table), per_class[PROBABILITY])
     else:
+        prior = OWN_PRIOR if weights.patterns.row[0]["tenant_slot"] else PRIOR
         for c in range(classes):
-            per_class[PROBABILITY, c] = per_class[PRIOR, c]
+            per_class[PROBABILITY, c] = per_class[prior, c]
 
 
 @inline
@@ -189,11 +258,11 @@ def _weigh_features(
     for c in range(classes):
         terms[1, c] = terms[Z, c] = bracket[c] = 0.0
     row["known"] = row["known_tokens"] = 0
-    is_only_field = tables.fields.usage[0]["live_keys"] == 1
+    is_only_field = tables.fields.usage[0]["live_keys"] - tables.fields.usage[0]["own_fields"] == 1
     for place in range(feature_count):
         feature = work.features[place]
         feature["known"] = feature["is_tiled"] = feature["has_grams"] = 0
-        if not is_live(tables.fields, feature["field"]):
+        if feature["is_own"] or not is_live(tables.fields, feature["field"]):
             continue
         if not feature["id"]:
             feature["id"] = key_hash(tables.fields, feature["field"], uint64(0))

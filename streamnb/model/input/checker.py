@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from streamnb.errors import InputError, RefusalKind
 from streamnb.model.counts.hash_table import FULL, PADDING, HashTable, empty_table, find, grown
-from streamnb.model.input.flatten import FlatRow, cross, flatten, plain, renamed
+from streamnb.model.input.among import Allowed
+from streamnb.model.input.flatten import FlatRow, as_dict, cross, flatten, plain, renamed
 from streamnb.model.input.folding import ascii_table, folding_table
 from streamnb.model.input.limits import MAX_ROW_BYTES, MAX_TOKENS
 from streamnb.model.input.packed_rows import IRREGULAR, SOME_IRREGULAR, TRAILER, Rows, index_rows
+from streamnb.model.input.tenants import tenant_of
 from streamnb.model.input.tokens import Characters, character_table, tokenise
 from streamnb.model.jit import Bytes, Ints, kernel
 from streamnb.model.settings import Kind, Settings
@@ -27,13 +29,21 @@ _DECLARATION_WIDTH = 4
 class CheckedRows(NamedTuple):
     rows: Rows
     longest: int  # The bytes of the longest row, from which the workspace is sized.
+    among: NDArray[np.object_] | None = None  # Each row's `Allowed`, if any row has a list.
 
     @property
     def size(self) -> int:
         return len(self.rows.starts)
 
     def only(self, is_kept: NDArray[np.bool_] | Ints | slice) -> "CheckedRows":
-        return CheckedRows(self.rows._replace(starts=self.rows.starts[is_kept]), self.longest)
+        rows = self.rows._replace(starts=self.rows.starts[is_kept])
+        return CheckedRows(rows, self.longest, None if self.among is None else self.among[is_kept])
+
+    def allowing(self, among: Sequence[Allowed]) -> "CheckedRows":
+        """The rows, each to be scored among its own classes."""
+        if all(allowed is None for allowed in among):
+            return self
+        return self._replace(among=np.fromiter(among, object, self.size))
 
     def unpacked(self) -> list[dict[str, Any]]:
         """All the flat rows that were packed together, including any that `only` left out."""
@@ -46,7 +56,8 @@ class RowChecker:
         """`ignores` says whether a cross, or a field by its name in the row, is left out too."""
 
         def kind_in_row(field: str) -> Kind:
-            return Kind.IGNORE if ignores and ignores(field) else settings.kind_of(field)
+            is_ignored = ignores and field != settings.tenant and ignores(field)
+            return Kind.IGNORE if is_ignored else settings.kind_of(field)
 
         self._settings = settings
         self._kind_of = lru_cache(maxsize=4096)(settings.kind_of)
@@ -55,9 +66,8 @@ class RowChecker:
         self._present_name = lru_cache(maxsize=4096)(settings.present_name)
         crosses = map(",".join, settings.crosses)
         self._ignored_crosses = [name for name in crosses if ignores and ignores(name)]
-        self._declares = bool(
-            settings.features or settings.origins or settings.crosses or settings.renames
-        )
+        named = settings.features, settings.origins, settings.crosses, settings.renames
+        self._declares = any((*named, settings.tenant))
         self._folds = settings.folds
         self._characters = ascii_table() if self._folds else character_table()
         self._names: set[str] = set()
@@ -116,6 +126,10 @@ class RowChecker:
         cross(flat, self._settings.crosses)
         for name in self._ignored_crosses:
             flat.pop(name, None)
+        if field := self._settings.tenant:
+            flat.pop(field, None)  # A field that was renamed to it.
+            if tenant := tenant_of(as_dict(row), field):
+                flat[field] = tenant
         self._check_size(flat)
         return flat
 
@@ -135,7 +149,8 @@ class RowChecker:
         result = tuple.__new__(
             Rows, (np.frombuffer(packed, _BYTE), starts, declared, self._characters)
         )
-        return tuple.__new__(CheckedRows, (result, index_rows(result, self._folds, flattened)))
+        longest = index_rows(result, self._folds, flattened)
+        return tuple.__new__(CheckedRows, (result, longest, None))
 
     def _is_worth_knowing(self, name: object) -> bool:
         """Rows with a former name, or with the tokens of a bag of words, are always flattened."""

@@ -69,7 +69,7 @@ def flatten(row: Any, kind_of: Callable[[str], Kind], folds: bool = False) -> Fl
     """
     flattener = _Flattener(kind_of, folds)
     try:
-        for name, value in _fields(row).items():
+        for name, value in as_dict(row).items():
             flattener.add(_name(name), value, depth=1, place=_Place.ALONE)
         flattener.add_gathered()
     except InputError:
@@ -107,7 +107,7 @@ def cross(flat: FlatRow, pairs: Sequence[tuple[str, str]]) -> None:
             flat.pop(name, None)
 
 
-def _fields(row: Any) -> dict[Any, Any]:
+def as_dict(row: Any) -> dict[Any, Any]:
     """The row as a dict. A dataclass is accepted, because msgspec packs a flat one as a dict."""
     if type(row) is dict:
         return row
@@ -167,6 +167,8 @@ class _Flattener:
                 kind=RefusalKind.TOO_LARGE,
             )
         kind = self._kind_of(field)
+        if kind is Kind.TENANT:  # `tenant_of` reads it.
+            return
         self._count_value()
         try:
             while type(value) not in _JSON_TYPES:

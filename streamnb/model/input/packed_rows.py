@@ -23,6 +23,7 @@ IRREGULAR, SOME_IRREGULAR = -1, -2
 # This follows the packed bytes, so that a Boolean can point at its text as a string does.
 TRAILER = b"truefalse" + bytes(PADDING)
 _TRAILER_LENGTH = len(TRAILER)
+_EXACT_INTEGERS = 2.0**53
 
 
 class Rows(NamedTuple):
@@ -109,6 +110,9 @@ def _is_ready(rows: Rows, kind: int, value: Item, reads_numbers: bool) -> bool:
     """Whether the kernels can count the value as it is."""
     if value.type == EMPTY or kind == Kind.IGNORE.value:
         return True
+    if kind == Kind.TENANT.value:
+        is_whole = value.number % 1.0 == 0.0 and abs(value.number) < _EXACT_INTEGERS
+        return is_whole and value.length <= MAX_NAME_LENGTH
     is_undeclared = kind == Kind.UNDECLARED.value
     if value.type == NUMBER:
         return (is_undeclared or kind == Kind.NUMBER.value) and abs(value.number) <= MAX_NUMBER

@@ -33,6 +33,8 @@ _ROW = np.dtype(
     [
         *((name, "i8") for name in ("tiles", "grams", "known_grams", "known", "known_tokens")),
         *((name, "i8") for name in ("tiled_features", "plan", "cells")),
+        # The slot of the tenant's weight, or 0 if it has no rows, and how many values it has had.
+        *((name, "i8") for name in ("tenant_slot", "known_own")),
         ("stamp", "u8"),
     ]
 )

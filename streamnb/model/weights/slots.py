@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 
 from streamnb.model.counts.hash_table import MIXER, PADDING, HashTable, word_at
-from streamnb.model.format.schema import SLOT_BITS
+from streamnb.model.format.schema import SLOT_BITS, TENANT_BITS, TENANT_SLOTS
 from streamnb.model.jit import Bytes, inline, kernel
 
 
@@ -47,3 +47,16 @@ def _name_hash(text: Bytes) -> np.uint64:
 def slot_in(first: int, hashed: np.uint64) -> int:
     """The hash's slot in the range that starts at `first`."""
     return first + int(np.int64(hashed * MIXER >> uint64(64 - SLOT_BITS)))
+
+
+@inline
+def own_id(field: np.uint64) -> np.uint64:
+    """The hash for the weight of a field's own evidence, which is one for all tenants."""
+    return mixed(field + uint64(1))
+
+
+@inline
+def tenant_slot(text: Bytes, start: int, length: int) -> int:
+    """The slot of the tenant with this name."""
+    hashed = text_hash(text, start, length, uint64(0))
+    return TENANT_SLOTS + int(np.int64(hashed * MIXER >> uint64(64 - TENANT_BITS)))

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn, Self, TypeVar
 
+from msgspec import UNSET
+
 from streamnb.errors import StreamnbError
 from streamnb.model.classifier import NaiveBayes
 from streamnb.model.settings import Settings
@@ -35,7 +37,8 @@ class FollowedModel(NaiveBayes):
         """The settings, such as `mode`, are those of the model as it now is."""
         if name not in Settings.__struct_fields__:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return getattr(self._state.settings, name)
+        value = getattr(self._state.settings, name)
+        return None if value is UNSET else value
 
     def __repr__(self) -> str:
         return f"<the live model {self._follower.stream.name!r}, version {self.version}>"
