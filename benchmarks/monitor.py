@@ -3,13 +3,16 @@
 For the cost, each worker takes a backlog from an embedded log in this process. The figure is the
 CPU time that it spends on what it tells the monitor, as a share of all its CPU time.
 
+Each set runs once more with its rows shared out at random among 300 tenants.
+
 For the memory, a learner and a scorer each report on 77 classes, every half hour.
 """
 
+import random
 import sys
 import time
 from contextlib import ExitStack, closing
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -22,7 +25,7 @@ from benchmarks import datasets
 from benchmarks.report import data_option, print_headings, print_row
 from benchmarks.services import ENVIRONMENT
 from streamnb.model.warm_up import warm_up
-from streamnb.pipeline import predictor, update
+from streamnb.pipeline import example_reader, predictor, update
 from streamnb.pipeline.join import joiner
 from streamnb.pipeline.metrics.reporter import Reporter
 from streamnb.pipeline.metrics.sampler import FieldSampler
@@ -35,7 +38,8 @@ DAY = 86_400
 SETS = "sms_spam", "adult", "electricity", "banking77"
 # All that a worker does only for the monitor.
 MONITORING = (
-    *((update, "judge_probabilities"), (joiner, "judge_answers")),
+    *((update, "judge_probabilities"), (example_reader, "tenants_in")),
+    *((joiner, "judge_answers"), (joiner, "tenants_of_keys")),
     *((predictor, "sum_up_predictions"), (FieldSampler, "add"), (Reporter, "on")),
 )
 
@@ -60,27 +64,33 @@ def monitoring_share(work):
         return f"{sum(spent) / (time.process_time() - started):.1%}"
 
 
-def costs(bench, folder, path, count):
+def costs(bench, folder, path, count, tenants):
     rows, labels = datasets.load(path)
     pairs = list(enumerate(islice(cycle(zip(rows, labels, strict=True)), count)))
+    chance, settings = random.Random(0), {"tenant": "tenant"} if tenants else {}
+    whose = [{"tenant": f"t{chance.randrange(tenants)}"} if tenants else {} for _ in pairs]
+    pairs = [(n, (x | whose[n], y)) for n, (x, y) in pairs]
     bench.send("examples", (x | {"label": y} for _, (x, y) in pairs))
     bench.send("events", (x for _, (x, _) in pairs))
-    shares = [monitoring_share(bench.learner().run), monitoring_share(bench.scorer().run)]
+    learner = bench.learner(settings=settings)
+    shares = [monitoring_share(learner.run), monitoring_share(bench.scorer().run)]
     late = LateLabels(bench, Path(folder, "state"))
     late.score((x | {"id": n} for n, (x, _) in pairs[: count // 4]), roles={})
-    bench.send("labels", ({"id": n, "label": y} for n, (_, y) in pairs[: count // 4]))
+    bench.send("labels", ({"id": n, "label": y} | whose[n] for n, (_, y) in pairs[: count // 4]))
     return [*shares, monitoring_share(late.joiner().run)]
 
 
 def print_costs(data, count):
     warm_up(awaits_labels=True)
-    print_headings("set", "learner", "scorer", "joiner")
-    for name in SETS:
+    print_headings("set", "tenants", "learner", "scorer", "joiner")
+    for tenants, name in product((0, 300), SETS):
         with TemporaryDirectory() as folder:
             stream = Stream(f"sqlite:///{folder}/log.db")
             with closing(stream.connect()) as log:
                 path = data / f"{name}{datasets.SUFFIX}"
-                print_row([name, *costs(Bench(stream, log), folder, path, count)])
+                print_row(
+                    [name, str(tenants), *costs(Bench(stream, log), folder, path, count, tenants)]
+                )
 
 
 def fill(bench, days):

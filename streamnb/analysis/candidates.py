@@ -29,13 +29,12 @@ def rivals(given: Mapping[str, Any], has_times: bool) -> list[Settings]:
     ]
 
 
-def compared(
-    runs: Sequence[tuple[Settings, Mapping[str, Any]]], rarest: str | None
-) -> dict[str, Any]:
+def compared(runs: Sequence[tuple[Settings, Mapping[str, Any]]]) -> dict[str, Any]:
     """Each run's main figures, and the options of the best. The first run has the user's own.
 
     Log loss decides, because accuracy says little about a rare class, and depends on thresholds.
     """
+    rarest = runs[0][1]["rarest_class"]
     rows: list[dict[str, Any]] = [
         {"options": _options(settings)}
         | {name: figures[name] for name in ("accuracy", "log_loss", "calibration_error")}
@@ -46,7 +45,7 @@ def compared(
     for row in rows:  # Simpler settings come first, and so win a near tie.
         if (row["log_loss"] or 0) < (1 - _LEAST_GAIN) * (best["log_loss"] or 0):
             best = row
-    return {"runs": rows, "rarest_class": rarest, "best": best["options"]}
+    return {"runs": rows, "best": best["options"]}
 
 
 def _options(settings: Settings) -> str:

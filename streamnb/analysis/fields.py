@@ -31,7 +31,8 @@ class FieldSample(Struct, array_like=True):
     types: (
         str  # A letter of TYPE_NAMES, or ABSENT, for each row. It is empty if none has the field.
     )
-    # The share of the model's examples that had the field. It is None for a part of a cross.
+    # The share of the model's examples that had the field. It is None for the tenant's field,
+    # and for a part of a cross.
     learnt: Annotated[float, Meta(ge=0, le=1)] | None
     looked_up: Count = 0  # The values that were looked up, if the model has the field.
     known: Count = 0
@@ -46,6 +47,7 @@ class Sample(Struct, omit_defaults=True):
     fields: dict[str, FieldSample]
     is_cut: bool = False  # If so, a field that is not listed may yet have been there.
     renames: dict[str, str] = {}  # The model's. The fields go by their present names.
+    ignored: list[str] = []  # Fields that the model now ignores, or takes for a role.
 
 
 class Learnt(NamedTuple):
@@ -79,7 +81,8 @@ def expected_fields(model: ModelState) -> dict[str, float | None]:
     derived = {BAG, *map(",".join, model.settings.crosses)}
     derived |= {f"{name}.{extreme}" for name in shares for extreme in ("min", "max")}
     expected: dict[str, float | None] = {n: s for n, s in shares.items() if n not in derived}
-    return expected | dict.fromkeys(chain(*model.settings.crosses))
+    tenant = [model.settings.tenant] if model.settings.tenant else []
+    return expected | dict.fromkeys(chain(*model.settings.crosses, tenant))
 
 
 def sample_of(
@@ -89,11 +92,13 @@ def sample_of(
     settings = model.settings
     types, is_cut = types_in(rows, settings)
     verdicts = silent_fields(model, model.checker.sift(rows)[0]) if model.labels else {}
-    fields = {}
+    fields, ignored = {}, model.roles.names
     for name, letters in types.items():
         kind = settings.kind_of(name)
         is_token = kind is Kind.COUNTS and "n" in letters
-        if kind not in (Kind.IGNORE, Kind.TENANT) and not is_token:
+        if kind is Kind.IGNORE:
+            ignored.append(name)
+        elif not is_token:
             own = verdicts.get(name, [0] * 4)
             counts = sum(own), own[KNOWN], own[NUMBER] + own[STRING]
             fields[name] = FieldSample(letters, expected.get(name, 0.0), *counts)
@@ -105,7 +110,8 @@ def sample_of(
             fields, key=lambda n: fields[n].types.count(ABSENT) - len(fields[n].types)
         )
         fields, is_cut = {name: fields[name] for name in by_rarity[:MOST_FIELDS]}, True
-    return Sample(len(rows), model.examples, fields, is_cut, settings.renames or {})
+    renames = settings.renames or {}
+    return Sample(len(rows), model.examples, fields, is_cut, renames, ignored[:MOST_FIELDS])
 
 
 def types_in(rows: Sequence[dict[str, Any]], settings: Settings) -> tuple[dict[str, str], bool]:

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from streamnb.analysis.scores import PackedScores, Scores, class_ids
+from streamnb.analysis.tenants import Tenants, TenantSums, sum_by_tenant
 from streamnb.model.decisions import ABSTAIN
 from streamnb.model.input.labels import Label, Labels, canonical
 from streamnb.model.jit import Floats, Ints
@@ -45,6 +46,7 @@ class Judgement(Struct, omit_defaults=True):
     # Each entry is: index of the true class, index of the predicted class or ABSTAIN, rows.
     confusion: list[tuple[Count, int, Count]] = []
     scores: PackedScores | None = None
+    tenants: TenantSums | None = None
 
     def __post_init__(self) -> None:
         known = len(self.classes)
@@ -70,7 +72,12 @@ class Predicted(Struct, omit_defaults=True):
 
 
 def judge(
-    names: Sequence[str], classes: Ints, confidence: Floats, of_truth: Floats, exact: bool = False
+    names: Sequence[str],
+    classes: Ints,
+    confidence: Floats,
+    of_truth: Floats,
+    tenants: Tenants | None = None,
+    exact: bool = False,
 ) -> Judgement:
     """Compare predictions with their true labels.
 
@@ -80,7 +87,8 @@ def judge(
             as indices into `names`.
         confidence: The highest probability of each row.
         of_truth: The probability that each row gave to its true class.
-        exact: Do not round the sums of confidence. Rounding keeps a worker's report short.
+        tenants: Whose each row is, if the model has tenants.
+        exact: Round no sum, and leave out no tenant. Those keep a worker's report short.
     """
     truth, chosen, top = classes
     bins = _bins(confidence)
@@ -92,11 +100,12 @@ def judge(
     actual, predicted = cells // width, cells % width - 1
     used = np.union1d(actual, predicted[predicted != ABSTAIN])
     predicted = np.where(predicted == ABSTAIN, ABSTAIN, used.searchsorted(predicted))
-    return Judgement(
+    losses = np.abs(np.log(of_truth.clip(LOWEST_PROBABILITY, 1)))
+    judged = Judgement(
         rows=len(truth),
         answered=len(is_wrong),
         right=len(is_wrong) - int(is_wrong.sum()),
-        loss=abs(float(np.log(of_truth.clip(LOWEST_PROBABILITY, 1)).sum())),
+        loss=float(losses.sum()),
         bin_rows=np.bincount(bins, minlength=BINS).tolist(),
         bin_right=np.bincount(bins[top == truth], minlength=BINS).tolist(),
         bin_confidence=(sums if exact else sums.round(_REPORTED_DECIMALS)).tolist(),
@@ -108,6 +117,9 @@ def judge(
             )
         ),
     )
+    if tenants is not None:
+        judged.tenants = sum_by_tenant(tenants, chosen != ABSTAIN, chosen == truth, losses, exact)
+    return judged
 
 
 class Tested(NamedTuple):
@@ -116,6 +128,7 @@ class Tested(NamedTuple):
     names: list[str]  # One for each column, and then the true classes that have no column.
     probabilities: Floats
     classes: Ints  # As `judge` takes them.
+    tenants: Tenants | None
 
     @classmethod
     def of(
@@ -124,6 +137,7 @@ class Tested(NamedTuple):
         columns: Sequence[Label],
         truths: Labels,
         chosen: Ints | None = None,
+        tenants: Tenants | None = None,
     ) -> "Tested | None":
         """None means that no row is left."""
         if not probabilities.size:
@@ -134,23 +148,25 @@ class Tested(NamedTuple):
         classes = np.stack([truth, top if chosen is None else chosen, top])
         if not (was_scored := probabilities[np.arange(len(top)), top] > 0).all():
             probabilities, classes = probabilities[was_scored], classes[:, was_scored]
-        return cls(list(index_of), probabilities, classes) if len(probabilities) else None
+            tenants = None if tenants is None else tenants[was_scored]
+        return cls(list(index_of), probabilities, classes, tenants) if len(probabilities) else None
 
     def judgement(self, exact: bool = False) -> Judgement:
         truth, _, top = self.classes
         rows, is_known = np.arange(len(truth)), truth < self.probabilities.shape[1]
         of_truth = is_known * self.probabilities[rows, truth * is_known]
-        return judge(self.names, self.classes, self.probabilities[rows, top], of_truth, exact)
+        confidence = self.probabilities[rows, top]
+        return judge(self.names, self.classes, confidence, of_truth, self.tenants, exact)
 
     def scores(self, shift: int) -> Scores:
         return Scores.of(self.probabilities, class_ids(self.names), self.classes[0], shift)
 
 
 def judge_probabilities(
-    probabilities: Floats, columns: Sequence[Label], truths: Labels
+    probabilities: Floats, columns: Sequence[Label], truths: Labels, tenants: Tenants | None = None
 ) -> Judgement | None:
     """For a report, judge a matrix of probabilities, which has one column for each of `columns`."""
-    if (tested := Tested.of(probabilities, columns, truths)) is None:
+    if (tested := Tested.of(probabilities, columns, truths, tenants=tenants)) is None:
         return None
     judged = tested.judgement()
     if len(tested.names) <= MOST_RANKED_CLASSES:

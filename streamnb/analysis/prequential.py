@@ -10,11 +10,14 @@ import numpy as np
 
 from streamnb.analysis.judging import LOWEST_PROBABILITY
 from streamnb.analysis.quality import QualitySums, share
+from streamnb.analysis.tenants import Tenants
 from streamnb.model.allowed import allowed_probabilities, among_allowed
 from streamnb.model.input.labels import Labels, canonical
 from streamnb.model.jit import Floats
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
+
+_MOST_TENANTS_LISTED = 1000
 
 
 class _Waiting(NamedTuple):
@@ -22,29 +25,38 @@ class _Waiting(NamedTuple):
     row: int
     example: Examples
     served: bytes
+    is_judged: bool
 
 
 class Prequential:
     """One run of a model over a stream whose labels arrive `delay` rows late.
 
-    If `add` is given the rows' times, the delay is in seconds.
+    If `add` is given the rows' times, the delay is in seconds. With a `tenant`, all rows are
+    learnt, but the figures and the baselines are of that tenant's alone.
     """
 
-    def __init__(self, model: ModelState, sums: QualitySums, delay: float) -> None:
+    def __init__(
+        self, model: ModelState, sums: QualitySums, delay: float, tenant: str | None = None
+    ) -> None:
         self.model, self.sums, self.baselines = model, sums, Baselines()
-        self.rows, self._delay = 0, delay
+        self.rows, self._delay, self._tenant = 0, delay, tenant
         self._waiting: list[_Waiting] = []  # A heap, as times need not be in order.
 
-    def add(self, examples: Examples, times: Floats | None = None) -> None:
+    def add(
+        self, examples: Examples, times: Floats | None = None, tenants: Tenants | None = None
+    ) -> None:
         if self._delay:
-            self._add_with_delay(examples, times)
+            self._add_with_delay(examples, times, tenants)
             return
-        probabilities = self.model.test_then_learn(examples)
+        probabilities, truths = self.model.test_then_learn(examples), examples.labels
         probabilities = among_allowed(self.model, examples.features, probabilities)
-        self.sums.add(probabilities, self.model.labels, examples.labels)
-        self.rows += len(examples.labels)
-        texts = list(map(canonical, examples.labels.distinct))
-        for truth in map(texts.__getitem__, examples.labels.codes.tolist()):
+        self.rows += len(truths)
+        if tenants is not None and self._tenant is not None:
+            is_own = np.array([each == self._tenant for each in tenants], np.bool_)
+            probabilities, truths, tenants = probabilities[is_own], truths.only(is_own), None
+        self.sums.add(probabilities, self.model.labels, truths, tenants)
+        texts = list(map(canonical, truths.distinct))
+        for truth in map(texts.__getitem__, truths.codes.tolist()):
             self.baselines.test(truth)
             self.baselines.learn(truth)
 
@@ -53,32 +65,43 @@ class Prequential:
         self._learn_until(math.inf)
         figures = {"examples": self.model.examples} | self.sums.quality().figures()
         figures["baselines"] = self.baselines.sums.figures()
-        return figures | ({"thresholds": self.sums.thresholds()} if self.sums.targets else {})
+        if self.sums.targets:
+            figures["thresholds"] = self.sums.thresholds()
+        if self._tenant is not None:
+            figures["tenant"] = self._tenant
+        elif self.model.settings.tenant:
+            figures["tenants"] = self.sums.tenants.figures(_MOST_TENANTS_LISTED)
+        return figures
 
-    def _add_with_delay(self, examples: Examples, times: Floats | None) -> None:
+    def _add_with_delay(
+        self, examples: Examples, times: Floats | None, tenants: Tenants | None
+    ) -> None:
         model, scored = self.model, []
         for place, example in enumerate(examples.one_by_one()):
             now = self.rows if times is None else float(times[place])
             self._learn_until(now)
-            (truth,) = example.labels
-            probabilities, _ = allowed_probabilities(model, example.features)
-            scored.append((list(model.labels), probabilities, truth))
-            self.baselines.test(canonical(truth))
+            (truth,), tenant = example.labels, None if tenants is None else tenants[place]
+            if is_judged := self._tenant in (None, tenant):
+                probabilities, _ = allowed_probabilities(model, example.features)
+                scored.append((list(model.labels), probabilities, truth, tenant))
+                self.baselines.test(canonical(truth))
             self.rows += 1
             due = self._delay + (self.rows if times is None else now)
             served = served_scores(model, example.features)[0]
-            heapq.heappush(self._waiting, _Waiting(due, self.rows, example, served))
+            heapq.heappush(self._waiting, _Waiting(due, self.rows, example, served, is_judged))
         # Judging a row at a time is slow, so rows with the same classes are judged together.
         for columns, group in groupby(scored, key=lambda row: row[0]):
-            _, rows, truths = zip(*group, strict=True)
-            self.sums.add(np.concatenate(rows), columns, Labels.checked(truths))
+            _, rows, truths, names = zip(*group, strict=True)
+            own = None if tenants is None else np.array(names, object)
+            self.sums.add(np.concatenate(rows), columns, Labels.checked(truths), own)
 
     def _learn_until(self, now: float) -> None:
         while self._waiting and self._waiting[0].due <= now:
-            _, _, example, served = heapq.heappop(self._waiting)
+            _, _, example, served, is_judged = heapq.heappop(self._waiting)
             tune_on_served(self.model, example, [served])
             self.model.learn(example, tune=False)
-            self.baselines.learn(canonical(example.labels.distinct[0]))
+            if is_judged:
+                self.baselines.learn(canonical(example.labels.distinct[0]))
 
 
 class BaselineSums(NamedTuple):

@@ -11,6 +11,7 @@ from streamnb.analysis.judging import BINS, Judgement, Tested
 from streamnb.analysis.ranking import Ranking
 from streamnb.analysis.scores import Scores, ScoreSum, class_ids
 from streamnb.analysis.targets import Target, threshold_for
+from streamnb.analysis.tenants import Tenants, TenantTable
 from streamnb.model.decisions import ABSTAIN, Rule
 from streamnb.model.input.labels import Label, Labels
 from streamnb.model.jit import Floats, Ints
@@ -146,12 +147,14 @@ class Quality:
         confusion: dict[str, dict[str, int]] = {}
         for truth, chosen, rows in sorted(cells, key=str):
             confusion.setdefault(truth, {})[chosen] = rows
+        rarest = self.rarest(self.seen_classes)
         return {
             "accuracy": self.accuracy,
             "log_loss": self.log_loss,
             "calibration_error": self.calibration_error,
             "abstained": share(self.rows - self.answered, self.rows),
             "classes": {names[index]: self.of_class(index) for index in self.seen_classes},
+            "rarest_class": None if rarest is None else names[rarest],
             "confusion": confusion,
         }
 
@@ -173,10 +176,17 @@ class QualitySums:
         self._scores = ScoreSum(_MOST_CELLS)
         # These classes have cells of their own, so that many others cannot blur their thresholds.
         self._target_scores = ScoreSum(_MOST_CELLS)
+        self.tenants = TenantTable()
 
-    def add(self, probabilities: Floats, columns: Sequence[Label], truths: Labels) -> None:
+    def add(
+        self,
+        probabilities: Floats,
+        columns: Sequence[Label],
+        truths: Labels,
+        tenants: Tenants | None = None,
+    ) -> None:
         chosen = self._rule.columns(probabilities, columns)
-        if (tested := Tested.of(probabilities, columns, truths, chosen)) is None:
+        if (tested := Tested.of(probabilities, columns, truths, chosen, tenants)) is None:
             return
         unseen = [name for name in self.targets if name not in tested.names]
         scores = tested._replace(names=tested.names + unseen).scores(shift=0)
@@ -186,6 +196,8 @@ class QualitySums:
         judged = tested.judgement(exact=True)
         sums, bins = as_arrays(judged)
         self._sums, self._bins = self._sums + sums, self._bins + bins
+        if judged.tenants:
+            self.tenants.add(judged.tenants, seen=self._sums[0])
         indices = [self._index_of.setdefault(name, len(self._index_of)) for name in judged.classes]
         indices.append(ABSTAIN)  # ABSTAIN is -1, so it looks up this last entry.
         for truth, predicted, rows in judged.confusion:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamnb.analysis.scores import PackedScores
 from streamnb.errors import ModelFormatError
@@ -14,6 +14,7 @@ from streamnb.log import Log, OffsetGone, Partition, same_topic_id
 from streamnb.monitor.classes import ClassNames
 from streamnb.monitor.first_format import bring_forward
 from streamnb.monitor.history import History, Notes
+from streamnb.monitor.tenants import StoredTenants, TenantHistory
 from streamnb.monitor.timeline import Moment
 from streamnb.monitor.totals import Totals
 from streamnb.pipeline.formats import later_format
@@ -47,6 +48,7 @@ class _Checkpoint(Struct):
     moments: dict[str, list[_Moment]]
     arrays: list[tuple[list[int], bytes]]  # Each one's shape, and its float64s compressed.
     class_sizes: dict[str, int] = {}
+    tenants: StoredTenants = field(default_factory=StoredTenants)
 
 
 def same_topics(ids: list[str], others: list[str]) -> bool:
@@ -71,7 +73,7 @@ def encode(history: History, topic_ids: list[str]) -> bytes:
     whole = _Checkpoint(
         topic_ids, history.notes, names, timeline.began, stored(history.totals), moments, arrays
     )
-    whole.class_sizes = history.classes.sizes
+    whole.class_sizes, whole.tenants = history.classes.sizes, history.tenants.stored()
     return _FORMAT + zlib.compress(msgspec.msgpack.encode(whole), 1)
 
 
@@ -90,6 +92,7 @@ def decode(data: bytes, topic_ids: list[str]) -> History | None:
 
     history = History()
     history.notes, history.classes = whole.notes, ClassNames(whole.classes, whole.class_sizes)
+    history.tenants = TenantHistory(whole.tenants)
     history.timeline.began, history.timeline.totals = whole.began, restored(whole.totals)
     for period, moments in history.timeline.moments.items():
         for own in whole.moments[period]:

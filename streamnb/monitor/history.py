@@ -12,6 +12,7 @@ from streamnb.monitor.classes import MAX_CLASSES, ClassNames
 from streamnb.monitor.falls import Fall, FallDetector, Limits
 from streamnb.monitor.inputs import Inputs
 from streamnb.monitor.shifts import Shift, ShiftDetector
+from streamnb.monitor.tenants import StoredTenants, TenantHistory
 from streamnb.monitor.timeline import Timeline
 from streamnb.monitor.totals import SERVED, SOURCE_OF, SOURCES, TESTED, Totals
 from streamnb.pipeline.metrics.refusals import LATEST_REFUSALS
@@ -81,6 +82,7 @@ class Notes(Struct):
 class History:
     def __init__(self) -> None:
         self.timeline, self.classes, self.notes = Timeline(), ClassNames(), Notes()
+        self.tenants = TenantHistory(StoredTenants())
 
     @property
     def totals(self) -> Totals:
@@ -117,6 +119,8 @@ class History:
             self._add_predictions(time, report.predicted, serving.examples if serving else 0)
         if judged and source:
             self._find_falls(time, source, judged)
+            if judged.tenants:
+                self.tenants.tables[source].add(judged.tenants, time)
         if scores and source:
             named = scores.only(class_ids(self.classes.names[:MAX_CLASSES]))
             self.timeline.add_scores(source, named, now)

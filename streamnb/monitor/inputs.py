@@ -107,6 +107,8 @@ class FieldWatch(Struct, omit_defaults=True):
             self.latest_type = commonest
         elif others := present.replace(self.usual_type, ""):
             self.latest_type = max(TYPE_NAMES, key=others.count)
+        if own.learnt == 0 and not own.looked_up:  # The model has lost the field, if it had it.
+            self.known = FallDetector()
         self.known.add(own.looked_up, min(own.known, own.looked_up), time, _OF_KNOWN)
 
     def change(self, name: str, now: float) -> FieldChange | None:
@@ -132,6 +134,7 @@ class Inputs(Struct):
     rows: int = 0  # The events that were sampled.
     fields: dict[str, FieldWatch] = {}
     is_cut: bool = False  # Whether the latest events had fields that are not followed.
+    ignored: list[str] = []  # As in the latest sample.
 
     def add(self, sample: Sample, time: float) -> None:
         self.is_cut = sample.is_cut
@@ -139,6 +142,9 @@ class Inputs(Struct):
             self._rename(sample.renames)
         if new := [name for name in sample.fields if name not in self.fields]:
             self._admit(new, sample, time)
+        self.ignored = [name for name in sample.ignored if name not in sample.fields]
+        for name in self.ignored:
+            self.fields.pop(name, None)
         for name, watch in list(self.fields.items()):
             if name in sample.fields or not sample.is_cut:
                 watch.add(sample.fields.get(name, _ABSENT), sample.rows, time)
@@ -179,8 +185,9 @@ class Inputs(Struct):
             if len(self.fields) >= MOST_FIELDS:
                 self.is_cut = True
             elif own.types or is_expected:
-                # A field that had no room, or that the model expects, is no news.
-                rows_before = 0 if self.is_cut or (is_expected and not own.types) else self.rows
+                # A field that had no room, was ignored, or that the model expects, is no news.
+                is_old = self.is_cut or name in self.ignored or (is_expected and not own.types)
+                rows_before = 0 if is_old else self.rows
                 watch = self.fields[name] = FieldWatch(time, rows_before, relied_on=own.learnt)
                 watch.was_learnt = share > 0 and rows_before > 0
                 if is_expected and not rows_before:

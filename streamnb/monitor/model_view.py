@@ -12,6 +12,7 @@ from streamnb.errors import InputError
 from streamnb.model.input.labels import canonical
 from streamnb.model.state import ModelState
 from streamnb.monitor.classes import MAX_CLASSES
+from streamnb.monitor.tenants import Forgotten
 from streamnb.monitor.trial import trial
 from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.metrics.reports import Setup
@@ -33,12 +34,16 @@ class ModelSummary(NamedTuple):
     mode: str
     learnt_at: float | None
     epoch: int  # How many commands have changed it.
+    has_tenants: bool
 
 
 class ModelView(FollowerThread):
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream, keeps_spare=False)
         self.summary: ModelSummary | None = None  # It is replaced whole, so reading needs no lock.
+        # These two are replaced whole too.
+        self.classes: frozenset[str] = frozenset()
+        self.forgotten: list[Forgotten] = []
         # Each entry is a version and the time at which it was first seen.
         self._versions = deque[tuple[int, float]](maxlen=900)
         self._description: dict[str, Any] = {}
@@ -103,19 +108,33 @@ class ModelView(FollowerThread):
         if self.summary and self.summary.id != self.stamp.id:
             self._versions.clear()
         if (model := self.model) is None:
-            self.summary = None
+            self.summary, self.classes, self.forgotten = None, frozenset(), []
             return
         stamp, settings, now = self.stamp, model.settings, time.monotonic()
         sizes = len(model.labels), model.keys, settings.max_keys
-        self.summary = ModelSummary(
-            stamp.id,
-            stamp.version,
-            stamp.examples,
-            *sizes,
-            settings.mode,
-            self.learnt_at,
-            len(self.changes),
+        old, self.summary = (
+            self.summary,
+            ModelSummary(
+                stamp.id,
+                stamp.version,
+                stamp.examples,
+                *sizes,
+                settings.mode,
+                self.learnt_at,
+                len(self.changes),
+                bool(settings.tenant),
+            ),
         )
+        is_another = not old or (old.id, old.epoch) != (stamp.id, len(self.changes))
+        if is_another or len(self.classes) != len(model.labels):
+            self.classes = frozenset(map(canonical, model.labels))
+        if is_another:
+            times = {change.id: change.time for change in self.changes}
+            self.forgotten = [
+                Forgotten(times[own.change], own)
+                for own in self.erasures
+                if own.kind == "tenant" and own.change in times
+            ]
         version, seen = self._versions[-1] if self._versions else (-1, 0.0)
         if stamp.version > version and now - seen >= 1:
             self._versions.append((stamp.version, now))

@@ -1,5 +1,6 @@
 """The two threads that read a stream for the monitor, and an embedded log's file under them."""
 
+import time
 from pathlib import Path
 
 from streamnb.log.address import SqliteAddress, parse_address
@@ -8,6 +9,7 @@ from streamnb.monitor.watcher import Watcher
 from streamnb.pipeline.stream import Stream
 
 _GRACE_SECONDS = 10
+_SECONDS_BETWEEN_SWEEPS = 2.0
 
 
 class Observer:
@@ -19,7 +21,7 @@ class Observer:
         address = parse_address(stream.broker)
         self._path = address.path.resolve() if isinstance(address, SqliteAddress) else None
         self._identity: tuple[int, int] | None = None
-        self.is_deleted = False
+        self.is_deleted, self._next_sweep = False, 0.0
 
     @property
     def problem(self) -> str | None:
@@ -36,6 +38,14 @@ class Observer:
         self.model.start()
 
     def tend(self) -> None:
+        self._watch_file()
+        if self.watcher.has_caught_up and time.monotonic() > self._next_sweep:
+            with self.watcher.lock:
+                history, now = self.watcher.history, time.time()
+                history.tenants.tend(self.model.forgotten, history.timeline.began or now, now)
+            self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
+
+    def _watch_file(self) -> None:
         """Notice that the file has gone, and start afresh once there is another."""
         if self._path is None:
             return

@@ -162,7 +162,7 @@ class MetricsCollector(Collector):
         samples: dict[tuple[str, ...], float] = {(kind, ""): 0 for kind in KINDS}
         # An outage takes the place of these on the page, but is no evidence that they are over.
         watcher, model = self._observer.watcher, self._observer.model
-        found = *of_workers(watcher, model, now), *of_history(watcher.history, now)
+        found = *of_workers(watcher, model, now), *of_history(watcher.history, model.classes, now)
         samples |= {tag: 1 for own in found for tag in own.tags}
         yield self._family("finding", "1 while the page reports this.", samples, "kind", "subject")
 

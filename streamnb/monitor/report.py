@@ -10,13 +10,14 @@ import numpy as np
 
 from streamnb.analysis.prequential import BaselineSums, Prequential
 from streamnb.analysis.quality import Quality, QualitySums
+from streamnb.analysis.tenants import Tenants
 from streamnb.model.jit import Floats
 from streamnb.model.state import Examples, ModelState
 from streamnb.monitor.assets import PLOTLY, STATIC
 from streamnb.monitor.charts import quality_charts
 
 _FIRST_STEP, _MOST_STEPS = 20, 80
-_SCRIPTS = "dom", "charts", "confusion", "thresholds", "quality"
+_SCRIPTS = "dom", "charts", "confusion", "thresholds", "quality", "tenants"
 
 
 class _Mark(NamedTuple):
@@ -28,15 +29,23 @@ class _Mark(NamedTuple):
 class ReportedRun(Prequential):
     """A run that also notes its figures every `_step` rows. The step doubles as rows come."""
 
-    def __init__(self, model: ModelState, sums: QualitySums, delay: float) -> None:
-        super().__init__(model, sums, delay)
+    def __init__(
+        self, model: ModelState, sums: QualitySums, delay: float, tenant: str | None = None
+    ) -> None:
+        super().__init__(model, sums, delay, tenant)
         self._marks, self._step = [self._mark()], _FIRST_STEP
 
-    def add(self, examples: Examples, times: Floats | None = None) -> None:
+    def add(
+        self, examples: Examples, times: Floats | None = None, tenants: Tenants | None = None
+    ) -> None:
         left = np.arange(len(examples.labels))
         while len(left):
             part, left = np.split(left, [self._step - self.rows % self._step])
-            super().add(examples.only(part), None if times is None else times[part])
+            super().add(
+                examples.only(part),
+                None if times is None else times[part],
+                None if tenants is None else tenants[part],
+            )
             if self.rows % self._step == 0:
                 self._marks.append(self._mark())
             if len(self._marks) > _MOST_STEPS:
@@ -59,6 +68,8 @@ class ReportedRun(Prequential):
             "delay": delay,
             "rows": [mark.rows for mark in marks[1:]],
             "thresholds": list(figures.get("thresholds", {}).items()),
+            "tenant": figures.get("tenant"),
+            "tenants": figures.get("tenants"),
             "comparison": figures.get("comparison"),
             "quality": quality_charts(quality, figures["baselines"], steps, wanted, True),
         }

@@ -16,15 +16,23 @@ from streamnb.monitor.history import History
 from streamnb.monitor.model_view import ModelView
 from streamnb.monitor.observer import Observer
 from streamnb.monitor.quality_view import QualityView
+from streamnb.monitor.tenants import LATEST_ROWS
 from streamnb.monitor.timeline import PERIODS, Step
 from streamnb.monitor.totals import SOURCES
 from streamnb.pipeline.metrics.reports import SERVER
 
 _RATE_STEPS = 5
+_WORST_TENANTS, _LATEST_CHANGES = 20, 50
 
 
-def state(observer: Observer, period: str | None, source: str | None, label: str | None) -> Any:
-    """`label` is the class whose thresholds are wanted."""
+def state(
+    observer: Observer,
+    period: str | None,
+    source: str | None,
+    label: str | None,
+    tenant: str | None,
+) -> Any:
+    """`label` is the class whose thresholds are wanted, and `tenant` part of a tenant's name."""
     watcher, model = observer.watcher, observer.model
     with watcher.lock:
         now, history = time.time(), watcher.history
@@ -63,6 +71,9 @@ def state(observer: Observer, period: str | None, source: str | None, label: str
             "source": source,
             "sources": sources,
             "quality": _quality(history, source, period, steps, label, now),
+            "tenants": _tenants(history, model, source, tenant or ""),
+            "changes": model.changes[: -_LATEST_CHANGES - 1 : -1],
+            "all_changes": len(model.changes),
             "most_classes": MAX_CLASSES if len(names) > MAX_CLASSES else None,
             "thresholds": list(notes.setup.thresholds.items()),
             "late_labels": history.late_labels,
@@ -90,6 +101,13 @@ def _quality(
     commonest = None if quality.commonest is None else quality.names[quality.commonest]
     charts = quality_charts(quality, quality.baselines(), over_time, wanted, has_every_curve=False)
     return charts | {"commonest": commonest}
+
+
+def _tenants(history: History, model: ModelView, source: str, search: str) -> dict[str, Any] | None:
+    table = history.tenants.tables[source]
+    if not (table or (model.summary and model.summary.has_tenants)):
+        return None
+    return table.figures(_WORST_TENANTS, search, with_times=True) | {"latest_rows": LATEST_ROWS}
 
 
 def _inputs(history: History, now: float) -> dict[str, Any]:

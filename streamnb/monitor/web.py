@@ -61,7 +61,7 @@ def make_app(
         return PlainTextResponse("ok\n")
 
     def state(request: Request) -> Response:
-        choices = map(request.query_params.get, ("period", "source", "class"))
+        choices = map(request.query_params.get, ("period", "source", "class", "tenant"))
         return _json(views.state(observer, *choices))
 
     def description(_: Request) -> Response:

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from streamnb.analysis.tenants import tenants_in
 from streamnb.errors import InputError
 from streamnb.log import Batch, Record
 from streamnb.model.state import Examples, ModelState
@@ -46,8 +49,8 @@ def reading_of(stream: Stream, preprocess: Preprocess | None) -> str:
 
 def read_plain(batch: Batch, intake: Intake, model: ModelState) -> Reading:
     batch, rows, tracker = intake.rows_of(batch)
-    examples = take_examples(rows, model, tracker, time_of_example(batch.records, model))
-    return Reading(batch, Update(examples), tracker, Ledger())
+    update = _adding(rows, model, tracker, time_of_example(batch.records, model))
+    return Reading(batch, update, tracker, Ledger())
 
 
 def read_with_history(
@@ -83,7 +86,7 @@ def read_with_history(
     left_out = {position for position, index in enumerate(tracker.indexes) if index in skipped}
     tracker.skip(left_out)
     view = ledger.as_of(records[0].offset if records else batch.end, model)
-    added = take_examples(without(rows, left_out), view, tracker, _time_of(records, model))
+    update = _adding(without(rows, left_out), view, tracker, _time_of(records, model))
     served = [
         Joined(records[index]).served_to(name) if is_joined(records[index]) else None
         for index in tracker.indexes
@@ -99,7 +102,8 @@ def read_with_history(
         elif len(examples.weights):
             partial.append(examples)
     is_owed = any(placed.position < ledger.base for placed in old.values())
-    return Reading(batch, Update(added, served, removed), tracker, cases.patch, partial, is_owed)
+    update = update._replace(served=served, removed=removed)
+    return Reading(batch, update, tracker, cases.patch, partial, is_owed)
 
 
 def in_groups(
@@ -151,6 +155,19 @@ class Cases:
             if is_undone or known:
                 self._changed[case] = before if is_undone else None
         return before
+
+
+def _adding(
+    rows: Sequence[Row],
+    model: ModelState,
+    tracker: RowTracker,
+    time_of: Callable[[int, Row], float],
+) -> Update:
+    tenants, given = tenants_in(rows, model.settings), tracker.indexes
+    examples = take_examples(rows, model, tracker, time_of)
+    if tenants is not None and len(tracker.indexes) < len(given):
+        tenants = tenants[np.isin(given, tracker.indexes)]
+    return Update(examples, tenants=tenants)
 
 
 def _time_of(records: list[Record], model: ModelState) -> Callable[[int, Row], float]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.analysis.judging import Judgement, judge_probabilities
+from streamnb.analysis.tenants import Tenants
 from streamnb.model.allowed import among_allowed
 from streamnb.model.changes.correction import can_correct, correct
 from streamnb.model.changes.replay import counted
@@ -29,6 +30,7 @@ class Update(NamedTuple):
     # removed, those with empty scores are taken for their corrections.
     served: list[bytes | None] | None = None
     removed: Examples | None = None
+    tenants: Tenants | None = None  # Of the added examples.
 
 
 def learn_into_delta(
@@ -56,9 +58,9 @@ def learn_into_delta(
         stride == 1 or model.examples < min(rows, _FEW_EXAMPLES)
     )
     if served is None and rows and is_tested_whole:
-        judged = _judged(model, examples, model.test_then_learn(examples))
+        judged = _judged(model, update, model.test_then_learn(examples))
     else:
-        sample = _sample(examples, max(stride, least_stride), seed=model.examples)
+        sample = _sample(update, max(stride, least_stride), seed=model.examples)
         judged = _test(model, sample, tunes=is_bulk and served is None)
         if served is not None:
             tune_on_served(model, examples, served)
@@ -111,27 +113,27 @@ def _served(model: ModelState, update: Update) -> list[bytes | None] | None:
     return [next(fresh) if each is None else each for each in update.served]
 
 
-def _sample(examples: Examples, stride: int, seed: int) -> Examples:
+def _sample(update: Update, stride: int, seed: int) -> Update:
     """A random row of every `stride`. Taking every nth would miss classes that take turns."""
     if stride == 1:
-        return examples
-    is_kept = np.zeros(len(examples.weights), np.bool_)
-    starts = np.arange(len(is_kept) // stride) * stride
-    is_kept[starts + np.random.default_rng(seed).integers(stride, size=len(starts))] = True
-    return examples.only(is_kept)
+        return update
+    starts = np.arange(len(update.added.weights) // stride) * stride
+    kept = starts + np.random.default_rng(seed).integers(stride, size=len(starts))
+    tenants = None if update.tenants is None else update.tenants[kept]
+    return Update(update.added.only(kept), tenants=tenants)
 
 
-def _test(model: ModelState, sample: Examples, tunes: bool) -> Judgement | None:
-    """Score the rows, and count none of them."""
-    if not len(sample.weights):
+def _test(model: ModelState, sample: Update, tunes: bool) -> Judgement | None:
+    """Score the added rows, and count none of them."""
+    if not len((rows := sample.added).weights):
         return None
-    probabilities = model.test_then_tune(sample) if tunes else model.probabilities(sample.features)
+    probabilities = model.test_then_tune(rows) if tunes else model.probabilities(rows.features)
     return _judged(model, sample, probabilities)
 
 
-def _judged(model: ModelState, examples: Examples, probabilities: Floats) -> Judgement | None:
-    allowed = among_allowed(model, examples.features, probabilities)
-    return judge_probabilities(allowed, model.labels, examples.labels)
+def _judged(model: ModelState, update: Update, probabilities: Floats) -> Judgement | None:
+    allowed = among_allowed(model, update.added.features, probabilities)
+    return judge_probabilities(allowed, model.labels, update.added.labels, update.tenants)
 
 
 def less_examples(delta: Stored, model: ModelState, examples: Examples) -> Stored:

@@ -23,7 +23,7 @@ DAY = 86_400
 
 
 def titles(bench):
-    return [finding.title for finding in of_history(history_of(bench), time.time())]
+    return [finding.title for finding in of_history(history_of(bench), (), time.time())]
 
 
 def test_two_small_classes_that_swap_for_good_stay_named():
@@ -38,7 +38,7 @@ def test_two_small_classes_that_swap_for_good_stay_named():
         assert {("recall_fell", "c2"), ("recall_fell", "c3")} <= {
             t for f in found.values() for t in f.tags
         }
-        assert recoveries(stream.history, stream.now) == []
+        assert recoveries(stream.history, stream.names, stream.now) == []
 
 
 def test_a_class_too_rare_to_move_accuracy_is_watched_by_its_recall():

@@ -6,10 +6,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from streamnb.monitor.checkpoint import Checkpoints
+from tests.changes.helpers import change, flipped, on, status, without
 from tests.support.command import as_json_lines, call
 from tests.support.late_labels import LateLabels, event, label
 from tests.support.monitoring import monitoring
-from tests.support.streams import examples, in_background
+from tests.support.streams import examples, in_background, of_tenants
 
 pytestmark = pytest.mark.slow
 
@@ -145,6 +147,81 @@ def test_looking_inside_one_model_and_then_another(local_bench, visit):
         page.get_by_role("button", name="Pause").click()
         expect(page.locator("#priors button")).to_have_text(["new", "newer"])
         page.close()
+
+
+def test_changes_are_listed_and_an_alert_outlasts_them_until_it_is_disproved(
+    local_bench, visit, tmp_path, monkeypatch
+):
+    bench, events = local_bench, without(examples(300, seed=1), "label")
+    monkeypatch.chdir(tmp_path)
+    bench.learn(examples(600))
+    bench.score(events)
+    on(bench, "export", "good.snb")
+    bench.learn(flipped(examples(300, seed=2)))
+    bench.score({"body": row["text"], "size": row["size"]} for row in events)
+    with monitoring(bench.stream) as monitor:
+        page = visit(monitor.url, viewport=TALL)
+        verdict = page.locator("#verdict")
+        expect(verdict).to_contain_text("“text” vanished and “body” appeared")
+        expect(verdict).to_contain_text("Accuracy fell")
+        expect(page.locator("#changes-card")).to_be_hidden()
+
+        on(bench, "learn", "--until-idle", "--challenger", "trial")
+        change(bench, "promote", "trial")
+        change(bench, "undo", "--where", f"id == 'bad' || id == '{MARKUP}'")
+        change(bench, "restore", "good.snb")
+        change(bench, "alter", "--rename", "text=body")
+        change(bench, "forget", "--field", "size")
+        listed = status(bench)["changes"][::-1]
+        assert {own["command"] for own in listed} == {
+            "undo",
+            "restore",
+            "promote",
+            "alter",
+            "forget",
+        }
+        for column, name in (2, "command"), (3, "summary"):
+            cells = page.locator(f"#changes td:nth-child({column})")
+            expect(cells).to_have_text([own[name] for own in listed])
+        expect(page.locator("#changes td").first).to_have_text(re.compile(r"\d\d:\d\d:\d\d"))
+        expect(page.locator("#changes")).to_contain_text(MARKUP)
+        expect(page.locator("#accuracy-chart")).to_contain_text("forget")
+        expect(page.locator("#field option")).to_have_text(["body"])
+
+        bench.score({"body": row["text"], "size": row["size"]} for row in events)
+        expect(verdict).not_to_contain_text("vanished")
+        expect(verdict).to_contain_text("The model was changed at")
+        expect(page.locator("#verdict.bad")).to_contain_text("Accuracy fell")
+        for seed in range(3, 7):
+            bench.learn(examples(500, seed))
+        expect(verdict).to_contain_text("It has come back since")
+        page.close()
+
+
+def test_tenants_on_kafka_are_listed_found_and_forgotten(kafka, open_bench, visit, tmp_path):
+    bench, rows = open_bench(kafka.address), of_tenants(400, MARKUP)
+    bench.learn(rows, settings={"tenant": "org"})
+    with monitoring(bench.stream) as monitor:
+        page = visit(monitor.url, viewport={"width": 390, "height": 3000})
+        names = page.locator("#tenants .name")
+        expect(names).to_have_count(4)
+        expect(names.first).to_have_text(MARKUP)
+        page.fill("#tenant", "ZÜR")
+        expect(names).to_have_text(["zürich"])
+        page.fill("#tenant", "")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert "acme" not in monitor.ask("/metrics")[1]
+
+        change(bench, "forget", "--tenant", "acme")
+        expect(names).to_have_count(3)
+        page.close()
+    ids = [bench.log.describe(bench.stream.topic(role)).id for role in ("metrics", "model")]
+    saved = Checkpoints(bench.stream, bench.log, ids).load().tenants.tables["test_then_train"]
+    assert sorted(saved.stored()[0].names) == ["7", MARKUP, "zürich"]
+
+    (data := tmp_path / "rows.jsonl").write_text(as_json_lines(rows))
+    call("evaluate", data, "--tenant", "org", "--report", report := tmp_path / "report.html")
+    expect(visit(report.as_uri()).locator("#tenants .name").first).to_have_text(MARKUP)
 
 
 def test_77_classes_fit_a_phone_in_the_dark(local_bench, visit):

@@ -41,4 +41,6 @@ class Simulation:
         self.history.add(Report(service, 0, self.now, **fields), self.now)
 
     def findings(self):
-        return {finding.title: finding for finding in of_history(self.history, self.now)}
+        return {
+            finding.title: finding for finding in of_history(self.history, self.names, self.now)
+        }

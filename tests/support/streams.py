@@ -29,6 +29,15 @@ def examples(count, seed=0):
     return rows
 
 
+def of_tenants(count, noisy, seed=0):
+    """`examples` of four tenants and of none, in the field `org`. One has random labels."""
+    chance, rows = random.Random(seed), examples(count, seed)
+    for row in rows:
+        row["org"] = chance.choice([noisy, 7, "acme", "zürich", None])
+        row["label"] = chance.choice("abc") if row["org"] == noisy else row["label"]
+    return rows
+
+
 def labelled(rows):
     """Each of `examples` as its features and its label."""
     return [({"text": row["text"], "size": row["size"]}, row["label"]) for row in rows]

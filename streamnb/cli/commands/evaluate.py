@@ -49,6 +49,10 @@ def evaluate(
     compare: Annotated[
         bool, Option("Also try the other modes and some half-lives.", typed_only=True)
     ],
+    for_tenant: Annotated[
+        str | None,
+        Option("Learn every row, but judge only this tenant's.", typed_only=True, metavar="VALUE"),
+    ],
     wanted: TargetOptions,
     decision: RuleOptions,
     settings: ModelOptions,
@@ -62,16 +66,21 @@ def evaluate(
     from streamnb.analysis.dependence import Dependence
     from streamnb.analysis.prequential import Prequential
     from streamnb.analysis.quality import QualitySums
+    from streamnb.analysis.tenants import tenants_in
     from streamnb.cli.output.evaluation import as_text
     from streamnb.model.state import ModelState
     from streamnb.monitor.report import ReportedRun
 
     model, rule, targets = new_model(settings, fields), decision.rule(), wanted.targets()
     roles, late = model.roles, Delay.parsed(delay, model.roles.time)
+    if for_tenant is not None and not model.settings.tenant:
+        raise SettingsError("--for-tenant needs the tenants' field. Name it with --tenant.")
     path = _report_path(report, file) if report else None
-    run = (ReportedRun if path else Prequential)(model, QualitySums(rule, targets), late.length)
+    run = (ReportedRun if path else Prequential)(
+        model, QualitySums(rule, targets), late.length, for_tenant
+    )
     others = [
-        Prequential(ModelState(own, roles), QualitySums(rule), late.length)
+        Prequential(ModelState(own, roles), QualitySums(rule), late.length, for_tenant)
         for own in (rivals(settings.given(), bool(roles.time)) if compare else ())
     ]
     dependence = Dependence(model.settings) if finds_dependence else None
@@ -82,20 +91,23 @@ def evaluate(
     )
     for chunk, places, examples in examples_in(chunks, fields, model):
         times = clock.times_of(chunk)[list(places)] if clock else None
-        run.add(examples, times)
+        tenants = tenants_in([chunk.rows[place] for place in places], model.settings)
+        run.add(examples, times, tenants)
         for other in others:
-            other.add(taken(chunk, other.model)[1], times)
+            other.add(taken(chunk, other.model)[1], times, tenants)
         if dependence:
             dependence.add(features_of(chunk, places, roles), examples.labels)
     figures = run.finish()
+    if for_tenant is not None and not figures["classes"]:
+        raise SettingsError(
+            f"No scored row of {file} has the tenant {for_tenant!a}. Leave out --for-tenant to "
+            "list the tenants."
+        )
     if dependence:
         figures["dependence"] = dependence.strongest(10)
     if others:
         finished = [(other.model.settings, other.finish()) for other in others]
-        quality = run.sums.so_far()
-        rarest = quality.rarest(quality.seen_classes)
-        name = None if rarest is None else quality.names[rarest]
-        figures["comparison"] = compared([(model.settings, figures), *finished], name)
+        figures["comparison"] = compared([(model.settings, figures), *finished])
         if not late.length and re.search("adaptive|half-life", figures["comparison"]["best"]):
             logger.warning(
                 "Forgetting looks best when labels come at once. If yours come late, give --delay."

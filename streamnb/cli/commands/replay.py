@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from streamnb.analysis.judging import judge_probabilities
+from streamnb.analysis.tenants import tenants_in
 from streamnb.cli.commands.send import as_messages
 from streamnb.cli.options.files import ReadingOptions
 from streamnb.cli.options.model import ModelOptions, RoleOptions
@@ -128,8 +129,10 @@ class Replay:
         probabilities = np.array(
             [[own.probabilities.get(n, 0.0) for n in names] for own in answered]
         )
-        truths = Labels.checked([chunk.rows[own.id][self._roles.label] for own in answered])
-        details = Details(judged=judge_probabilities(probabilities, names, truths))
+        rows = [chunk.rows[own.id] for own in answered]
+        truths = Labels.checked([row[self._roles.label] for row in rows])
+        tenants = tenants_in(rows, self._checker.settings)
+        details = Details(judged=judge_probabilities(probabilities, names, truths, tenants))
         model, metrics = stream.ensure_topic(log, "model"), stream.ensure_topic(log, "metrics", 1)
         reporter = Reporter(REPLAY, stream, metrics.max_message_bytes, model.id, SYSTEM_CLOCK)
         nothing = Batch(Partition("", 0), [], 0)

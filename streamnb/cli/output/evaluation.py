@@ -6,15 +6,21 @@ from typing import Any
 from streamnb.cli.output.terminal import listed_classes, printable, shortened, table, unlisted_note
 
 _WIDEST_MATRIX = 12
+_WORST_TENANTS = 10
 
 
 def as_text(figures: dict[str, Any]) -> str:
     rows = [["examples", f"{figures['examples']:,}"], ["accuracy", _percent(figures["accuracy"])]]
+    if "tenant" in figures:
+        judged = sum(own["examples"] for own in figures["classes"].values())
+        rows.insert(1, [f"judged: tenant {shortened(figures['tenant'])}", f"{judged:,}"])
     if figures["abstained"]:
         rows.append(["abstained", _percent(figures["abstained"])])
+    rarest = figures["classes"].get(figures["rarest_class"], {})
     rows += [
         ["log loss", _number(figures["log_loss"])],
         ["calibration error", _percent(figures["calibration_error"])],
+        ["  in the rarest class", _percent(rarest.get("calibration_error"))],
         ["baseline: commonest label", _percent(figures["baselines"]["majority"])],
         ["baseline: latest label", _percent(figures["baselines"]["repeat_last"])],
         ["baseline: log loss", _number(figures["baselines"]["log_loss"])],
@@ -36,10 +42,12 @@ def as_text(figures: dict[str, Any]) -> str:
         _ranking(listed),
         _confusion(figures["confusion"], list(classes)),
     ]
+    if "tenants" in figures:
+        sections.append(_tenants(figures["tenants"]))
     if "thresholds" in figures:
         sections.append(_thresholds(figures["thresholds"]))
     if "comparison" in figures:
-        sections.append(_comparison(figures["comparison"]))
+        sections.append(_comparison(figures["comparison"], figures["rarest_class"]))
     if "dependence" in figures:
         pairs = [
             [",".join(pair["fields"]), f"{pair['bits']:.3f}"] for pair in figures["dependence"]
@@ -64,6 +72,21 @@ def _ranking(classes: dict[str, Any]) -> str:
     return "By each class's own probability, whatever the threshold\n" + table([heading, *rows])
 
 
+def _tenants(tenants: dict[str, Any]) -> str:
+    rows = [
+        [own["tenant"], f"{own['examples']:,}", _percent(own["accuracy"]), _number(own["log_loss"])]
+        for own in tenants["worst"][:_WORST_TENANTS]
+    ]
+    lines = [
+        f"The tenants that do worst: {len(rows)} of {tenants['count']:,}",
+        table([["tenant", "examples", "accuracy", "log loss"], *rows]),
+        "  For all the figures of one, give --for-tenant.",
+    ]
+    if left_out := tenants["left_out"]:
+        lines.append(f"  There are too many to follow in full, so {left_out:,} rows are left out.")
+    return "\n".join(lines)
+
+
 def _thresholds(thresholds: dict[str, Any]) -> str:
     rows = [
         [
@@ -82,8 +105,8 @@ def _thresholds(thresholds: dict[str, Any]) -> str:
     return f"Thresholds\n{table([heading, *rows], 2)}{advice}"
 
 
-def _comparison(comparison: dict[str, Any]) -> str:
-    rarest = f"average precision of {shortened(comparison['rarest_class'] or 'none', 20)}"
+def _comparison(comparison: dict[str, Any], rarest_class: str | None) -> str:
+    rarest = f"average precision of {shortened(rarest_class or 'none', 20)}"
     rows = [
         [
             *(run["options"], _number(run["log_loss"]), _percent(run["accuracy"])),

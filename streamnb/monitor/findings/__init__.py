@@ -3,6 +3,9 @@
 Prometheus gets the same ones, so the alert rules and the page agree.
 """
 
+from collections.abc import Collection, Sequence
+
+from streamnb.model.format.schema import Change
 from streamnb.monitor.findings.finding import BAD, GOOD, LEVELS, WAITING, Finding, listed
 from streamnb.monitor.findings.inputs import of_inputs
 from streamnb.monitor.findings.quality import of_quality, recoveries
@@ -11,6 +14,8 @@ from streamnb.monitor.history import History
 from streamnb.monitor.observer import Observer
 from streamnb.monitor.quality_view import QualityView
 from streamnb.monitor.watcher import Watcher
+
+_NEWS_SECONDS = 3600
 
 
 def findings(observer: Observer, now: float) -> list[Finding]:
@@ -25,18 +30,35 @@ def findings(observer: Observer, now: float) -> list[Finding]:
     if not watcher.has_caught_up:
         return [Finding(WAITING, "Reading the history", "The figures are not complete yet.")]
     history = watcher.history
-    found = [*of_workers(watcher, model, now), *of_history(history, now)]
+    found = [*of_workers(watcher, model, now), *of_history(history, model.classes, now)]
     if model.problem:
         found.append(Finding(BAD, "The model cannot be read", model.problem))
-    if not model.summary or not model.summary.classes:
+    elif not model.has_loaded:
+        found.append(Finding(WAITING, "Reading the model", "A large one can take a minute."))
+    elif not model.summary or not model.summary.classes:
         found.append(_no_model(history))
     found.sort(key=lambda own: LEVELS.index(own.level))
-    return (found or [_all_well(watcher, now)]) + recoveries(history, now)
+    news = *recoveries(history, model.classes, now), *_of_changes(model.changes, now)
+    return [*(found or [_all_well(watcher, now)]), *news]
 
 
-def of_history(history: History, now: float) -> list[Finding]:
-    """Broken inputs come first, as they are the likely cause of whatever else is wrong."""
-    return [*of_inputs(history, now), *of_records(history, now), *of_quality(history, now)]
+def of_history(history: History, classes: Collection[str], now: float) -> list[Finding]:
+    """Broken inputs come first, as they are the likely cause of whatever else is wrong.
+
+    `classes` are the live model's, once it is read. No others are judged, as a class that was
+    forgotten gets no more rows to end its findings.
+    """
+    classes = classes or history.classes.names
+    return [*of_inputs(history, now), *of_records(history, now), *of_quality(history, classes, now)]
+
+
+def _of_changes(changes: Sequence[Change], now: float) -> list[Finding]:
+    """The latest change may be the cause of an alert, or the cure that has yet to be proved."""
+    if not changes or now - (change := changes[-1]).time > _NEWS_SECONDS:
+        return []
+    what = f"{change.command}: {change.summary}" if change.summary else change.command
+    detail = f"{what}. An alert ends only once later records disprove it."
+    return [Finding(WAITING, "The model was changed", detail, change.time)]
 
 
 def _no_model(history: History) -> Finding:

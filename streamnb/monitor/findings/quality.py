@@ -1,6 +1,6 @@
 """Findings about how good the answers are."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from streamnb.monitor.falls import Fall, FallDetector
 from streamnb.monitor.findings.finding import (
@@ -13,7 +13,7 @@ from streamnb.monitor.findings.finding import (
     listed,
     quoted,
 )
-from streamnb.monitor.history import OF_ACCURACY, Drift, History
+from streamnb.monitor.history import OF_ACCURACY, Drift, Falls, History
 from streamnb.monitor.quality_view import QualityView
 from streamnb.monitor.timeline import PERIODS
 from streamnb.monitor.totals import SERVED, SOURCES
@@ -26,13 +26,13 @@ _RECOVERY_SECONDS = 3600
 _MOST_EXPLAINED = 3
 
 
-def of_quality(history: History, now: float) -> Iterator[Finding]:
+def of_quality(history: History, classes: Container[str], now: float) -> Iterator[Finding]:
     """Both sources are watched, as examples may come beside late labels. Nothing is said twice."""
     shown, told = history.source(now), set[tuple[str, str]]()
     for source in sorted(SOURCES, key=lambda own: own != shown):
         for kind, finding in (
             ("accuracy", _of_accuracy(history, source)),
-            ("recall", _of_recall(history, source, told)),
+            ("recall", _of_recall(history, source, classes, told)),
             ("baseline", _of_baseline(history, source, now)),
         ):
             if finding and (kind == "recall" or (kind, "") not in told):
@@ -40,7 +40,7 @@ def of_quality(history: History, now: float) -> Iterator[Finding]:
                 where = "served predictions" if source == SERVED else "the learner's own tests"
                 note = "" if source == shown else f" This is in {where}."
                 yield finding._replace(detail=finding.detail + note)
-    yield from _of_classes(history, shown, now)
+    yield from _of_classes(history, shown, classes, now)
     yield from map(drift_finding, history.shifted(now).values())
 
 
@@ -57,13 +57,11 @@ def drift_finding(drift: Drift) -> Finding:
     return Finding(WARNING, "Confidence shifted", detail, drift.time)
 
 
-def recoveries(history: History, now: float) -> list[Finding]:
+def recoveries(history: History, classes: Container[str], now: float) -> list[Finding]:
     """A recent fall is still shown after it ends, for the operator who follows up its alert."""
     every = history.notes.falls.values()
     regained = history.notes.falls[history.source(now)].accuracy.regained
-    is_over = not any(
-        own.fall for falls in every for own in (falls.accuracy, *falls.recall.values())
-    )
+    is_over = not any(falls.accuracy.fall or _fallen(falls, classes) for falls in every)
     if not (regained and is_over) or now - regained[1] > _RECOVERY_SECONDS:
         return []
     fall = regained[0]
@@ -78,12 +76,17 @@ def _of_accuracy(history: History, source: str) -> Finding | None:
     return Finding(BAD, "Accuracy fell", f"It {_course(detector, fall)}.", fall.began)
 
 
-def _of_recall(history: History, source: str, told: set[tuple[str, str]]) -> Finding | None:
-    fallen = [
-        (name, own, own.fall)
-        for name, own in history.notes.falls[source].recall.items()
-        if own.fall and ("recall_fell", name) not in told
+def _fallen(falls: Falls, classes: Container[str]) -> list[tuple[str, FallDetector, Fall]]:
+    return [
+        (name, own, own.fall) for name, own in falls.recall.items() if own.fall and name in classes
     ]
+
+
+def _of_recall(
+    history: History, source: str, classes: Container[str], told: set[tuple[str, str]]
+) -> Finding | None:
+    fallen = _fallen(history.notes.falls[source], classes)
+    fallen = [each for each in fallen if ("recall_fell", each[0]) not in told]
     if not fallen:
         return None
     fallen.sort(key=lambda each: each[2].after - each[2].before)
@@ -121,14 +124,17 @@ def _of_baseline(history: History, source: str, now: float) -> Finding | None:
     return Finding(WARNING, "Accuracy is below the baseline", detail, tags=tags)
 
 
-def _of_classes(history: History, source: str, now: float) -> Iterator[Finding]:
+def _of_classes(
+    history: History, source: str, classes: Container[str], now: float
+) -> Iterator[Finding]:
     """Each class is judged over the shortest period in which it has enough rows."""
     missed: dict[str, str] = {}
     miscalibrated: dict[str, str] = {}
     # The learner's tests use no thresholds, so they cannot tell how often such a class is found.
     excused = {*(history.notes.setup.thresholds if source != SERVED else ())}
     excused |= {name for name, own in history.notes.falls[source].recall.items() if own.fall}
-    judged, rows = set(), 0
+    judged = {index for index, name in enumerate(history.classes.names) if name not in classes}
+    rows = 0
     for period in LOOKED_BACK:
         if rows == (rows := history.timeline.change(period, now).rows(source)):
             continue

@@ -34,14 +34,14 @@ const shareAxis = (title) => axis(title, { range: [-0.02, 1.03], tickformat: ".0
 // What the charts over time share: `x`, its axis, and marks where something changed.
 function timeline(x, xaxis, marks = []) {
   const shapes = (kinds) =>
-    marks.filter((mark) => kinds.includes(mark.kind)).map((mark) => ({
+    marks.filter((mark) => [...kinds, "command"].includes(mark.kind)).map((mark) => ({
       type: "line", x0: mark.x, x1: mark.x, yref: "paper", y0: 0, y1: 1, name: "drift",
       line: { color: colour(mark.level), width: 1.5, dash: "dash" },
     }));
-  // Only the latest has a caption, as several would overlap.
-  const annotations = (kind) =>
+  // Only the latest of a kind has a caption, as several would overlap.
+  const caption = (kind, y) =>
     marks.filter((mark) => mark.kind === kind).slice(-1).map((mark) => ({
-      text: plain(mark.title), x: mark.x, xanchor: "right", yref: "paper", y: 0.04, showarrow: false,
+      text: plain(mark.title), x: mark.x, xanchor: "right", yref: "paper", y, showarrow: false,
       font: { color: colour(mark.level), size: 11 }, bgcolor: colour("card"), xshift: -2,
     }));
   return {
@@ -50,7 +50,7 @@ function timeline(x, xaxis, marks = []) {
       xaxis: axis(xaxis.title, { showgrid: false, nticks: isNarrow() ? 4 : 5, tickangle: 0, ...xaxis.more }),
       yaxis,
       shapes: shapes(kinds),
-      annotations: annotations(kinds[0]),
+      annotations: [...caption(kinds[0], 0.04), ...caption("command", 0.16)],
     }),
   };
 }

@@ -80,13 +80,15 @@ function qualityNote({ source, quality, totals, change, late_labels }) {
 }
 
 // Each step is drawn at its middle. A young stream gets some room, so that a first point is not lost.
-function timeAxis({ times, now, drifts, source }) {
+function timeAxis({ times, now, drifts, changes, source }) {
   const edges = [...times, Math.max(now, (times.at(-1) ?? 0) + 1)];
   const [start, end] = [Math.min(edges[0], now - 10), edges.at(-1)];
   const formats = [[4 * 86400, "%e %b"], [86400, "%H:%M<br>%e %b"], [600, "%H:%M"], [0, "%H:%M:%S"]];
   const [, tickformat] = formats.find(([span]) => end - start > span);
   const more = { type: "date", range: [start, end].map(localDate), tickformat, hoverformat: "%e %b %H:%M:%S" };
-  const marks = drifts.filter((own) => (own.source ?? source) === source)
+  const commands = changes.filter(({ time }) => time >= start).toReversed()
+    .map(({ time, command }) => ({ time, kind: "command", level: "faint", title: command }));
+  const marks = [...drifts.filter((own) => (own.source ?? source) === source), ...commands]
     .map((own) => ({ ...own, x: localDate(own.time) }));
   const middles = times.map((time, step) => localDate((time + edges[step + 1]) / 2));
   return {
@@ -114,10 +116,17 @@ function show(state) {
   fill($("classes-note"), state.most_classes
     ? `The ${state.most_classes} largest classes are told apart, each since it became one of them.`
     : "");
+  $("tenants-part").hidden = !state.tenants;
+  if (state.tenants) {
+    showTenants(state.tenants,
+      `The figures are of each tenant's latest ${whole(state.tenants.latest_rows)} rows or so, whatever the period.`,
+      choices.get("tenant") ? `No judged tenant has “${choices.get("tenant")}” in its name.` : "No tenant has been judged yet.");
+  }
   showInputs(state);
   showDrift(state, over);
   showFlow(state, over);
   showModelFacts(state.model);
+  showChanges(state);
   showRecords(state);
   const gap = state.has_gap ? " Some reports expired before a monitor read them, so totals are too low." : "";
   fill($("updated"), `Updated at ${clock(state.now, true)}.${gap}`);
@@ -166,6 +175,8 @@ async function repeat(task, pause) {
 }
 
 for (const name of ["period", "source"]) $(name).addEventListener("change", () => choose(name, $(name).value));
+$("tenant").value = choices.get("tenant") ?? "";
+$("tenant").addEventListener("input", () => choose("tenant", $("tenant").value.trim()));
 $("update-tables").addEventListener("click", () => refreshModel(true));
 $("pause").addEventListener("click", () => ($("pause").ariaPressed = String(!isPaused())));
 onThemeChange(() => shown && show(shown));

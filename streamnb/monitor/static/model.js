@@ -12,6 +12,15 @@ function showModelFacts(model) {
     `${whole(model.keys)} of at most ${plural(model.max_keys, "key")}: `, cap);
 }
 
+function showChanges({ changes, all_changes }) {
+  $("changes-card").hidden = !changes.length;
+  fillTable($("changes"), ["When", "Command", "What"],
+    changes.map((own) => [
+      unbroken(clock(own.time, true)), own.command, element("span", { class: "wrapped" }, own.summary),
+    ]));
+  fill($("changes-note"), cutNote(changes.length, all_changes, "latest"));
+}
+
 const isAnotherModel = (model) => model?.id !== description?.id || model?.epoch !== description?.epoch;
 
 // Rows must not move under a reader, so in sight the tables wait until the model is much changed.

@@ -2,7 +2,7 @@
 "use strict";
 
 function showReport() {
-  const { examples, delay, rows, quality, thresholds, comparison } = JSON.parse($("data").textContent);
+  const { examples, delay, rows, quality, thresholds, comparison, tenant, tenants } = JSON.parse($("data").textContent);
   const { baselines } = quality;
   const rare = quality.classes.find(({ name }) => name === quality.focus);
   fill($("tiles"),
@@ -15,6 +15,7 @@ function showReport() {
       rare ? `${percent(rare.calibration_error)} for “${shortened(rare.name, 40)}”` : "over ten bins"));
   const winner = Object.keys(BASELINES).find((name) => baselines[name] > (quality.accuracy ?? 1));
   fill($("quality-note"), `Test-then-train: each row was scored ${delay} before its label was learnt. `,
+    tenant === null ? "" : `The figures are those of the tenant “${tenant}”, from ${plural(quality.judged, "row")}. `,
     winner ? leveled("warning", `The ${BASELINES[winner].split(": ")[1]} is right more often than the model.`) : "");
   const offered = thresholds.filter(([, own]) => own.threshold).map(([name, own]) => [name, own.threshold]);
   for (const [name, { threshold, flagged, precision, recall }] of thresholds) {
@@ -27,6 +28,8 @@ function showReport() {
     whenEmpty: "No row came after a label had been learnt.", thresholds: offered, onClass: showReport,
   });
 
+  $("tenants").parentNode.hidden = !tenants;
+  if (tenants) showTenants(tenants, "For all the figures of one, give evaluate --for-tenant.", "No row has a tenant.");
   $("targets").parentNode.hidden = !thresholds.length;
   fillTable($("targets"), ["Class", "Target", "#Threshold", "#Precision", "#Recall", "#Flagged"],
     thresholds.map(([name, own]) => [

@@ -13,6 +13,7 @@ import numpy as np
 
 from streamnb.analysis.judging import MOST_RANKED_CLASSES, Judgement, judge, reported_shift
 from streamnb.analysis.scores import Scores, ScoreSum
+from streamnb.analysis.tenants import Tenants
 from streamnb.model.decisions import ABSTAIN
 from streamnb.model.input.labels import Label, canonical
 from streamnb.model.jit import Floats, Ints
@@ -44,7 +45,9 @@ def pack_answers(
     return list(map(bytes.__add__, packed, map(texts.__getitem__, chosen.tolist())))
 
 
-def judge_answers(answers: Sequence[bytes], labels: Sequence[Label]) -> Judgement | None:
+def judge_answers(
+    answers: Sequence[bytes], labels: Sequence[Label], tenants: Tenants | None = None
+) -> Judgement | None:
     """An answer from before any example, which has no classes, is left out."""
     truths = list(map(canonical, labels))
     hash_of = {text: crc32(text.encode()) for text in set(truths)}
@@ -77,7 +80,10 @@ def judge_answers(answers: Sequence[bytes], labels: Sequence[Label]) -> Judgemen
     if not (kept := confidence > 0).any():
         return None
     names = [text.decode(errors="replace") for text in place_of]
-    judged = judge(names, np.stack([truth, chosen, top])[:, kept], confidence[kept], of_truth[kept])
+    tenants = None if tenants is None else tenants[kept]
+    judged = judge(
+        names, np.stack([truth, chosen, top])[:, kept], confidence[kept], of_truth[kept], tenants
+    )
     judged.scores = total.packed() if (total := scores.total()) else None
     return judged
 

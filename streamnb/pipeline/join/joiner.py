@@ -15,6 +15,7 @@ from streamnb.pipeline.join.pending import (
     PendingEvent,
     PendingLabel,
     read_pending,
+    tenants_of_keys,
 )
 from streamnb.pipeline.join.priority import Priority
 from streamnb.pipeline.join.rules import JoinStep
@@ -123,7 +124,7 @@ class Joiner:
         # The examples come first, because writing one changes its case.
         examples = self._examples.messages(step.releases, batch.partition.number)
         state = self.changelogs[batch.partition.number].write(step.changes)
-        judged = judge_answers(step.answers, step.truths)
+        judged = judge_answers(step.answers, step.truths, tenants_of_keys(step.judged))
         details = Details(judged=judged, awaited=step.awaited, labelled=len(step.answers))
         details.expired = self.changelogs[batch.partition.number].progress.counts.expired
         tally = Tally(len(examples), len(refusals))

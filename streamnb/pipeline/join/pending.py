@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
+from streamnb.analysis.tenants import Tenants
 from streamnb.errors import InputError, RefusalKind, SettingsError
 from streamnb.log import Log, Message, Topic
 from streamnb.log.routing import partition_for_key
@@ -61,6 +63,14 @@ def prefix_of(tenant: str | None) -> bytes:
 def key_in(row: Row, id_field: str, tenant_field: str | None) -> bytes:
     """Ids belong to their tenant."""
     return prefix_of(tenant_of(row, tenant_field) if tenant_field else None) + key_of(row[id_field])
+
+
+def tenants_of_keys(keys: Sequence[bytes]) -> Tenants | None:
+    """None if no key has a tenant."""
+    if not keys or max(keys)[:1] != b"\xff":
+        return None
+    names = (key.rpartition(b"\xff")[0][1:].decode(errors="replace") or None for key in keys)
+    return np.fromiter(names, object, len(keys))
 
 
 def key_of(id_: object) -> bytes:

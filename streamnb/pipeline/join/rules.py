@@ -35,6 +35,7 @@ class JoinStep:
         self.awaited = 0  # Answers that began to wait.
         self.answers: list[bytes] = []  # Those that got their first label, which is in `truths`.
         self.truths: list[Label] = []
+        self.judged: list[bytes] = []  # Their keys.
         self.repeated: list[bytes] = []  # The keys of events that were left out for their id.
         self._cases, self._counts, self._default = cases, counts, default
         self._priority = priority
@@ -127,6 +128,7 @@ class JoinStep:
         if case.answer and label is not None:
             self.answers.append(case.answer)
             self.truths.append(label)
+            self.judged.append(key)
             case.answer = b""
         case.learnt, case.served = label, b""  # The served scores are tuned on once.
 

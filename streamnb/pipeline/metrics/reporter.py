@@ -58,6 +58,7 @@ def _without_samples(report: Report) -> None:
     report.samples = []
     if report.judged:
         report.judged.scores = None
+        report.judged.tenants = report.judged.tenants and report.judged.tenants.emptied()
 
 
 def _without_names(report: Report) -> None:

@@ -12,6 +12,7 @@ from streamnb.model.format.stored import Stored
 from streamnb.model.state import ModelState
 from streamnb.pipeline.log_thread import LogThread
 from streamnb.pipeline.model_topic.follower import Follower, Outdated
+from streamnb.pipeline.model_topic.ledger import Erasure
 from streamnb.pipeline.model_topic.shard import Shard
 from streamnb.pipeline.stream import Stream
 from streamnb.records.predictions import ModelStamp
@@ -65,6 +66,7 @@ class FollowerThread(LogThread):
         self.stamp = _NO_MODEL
         self.learnt_at: float | None = None
         self.changes: list[Change] = []
+        self.erasures: list[Erasure] = []  # Those of shard 0. A `forget` is in every shard's.
         self.has_loaded = False
         self._prepare, self._keeps_spare = prepare, keeps_spare
         self._follower: _ReplayingFollower | None = None
@@ -122,7 +124,7 @@ class FollowerThread(LogThread):
         fresh, stale, stamp = follower.model, self.model, follower.stamp
         if stamp == self.stamp:
             return
-        self.changes = follower.changes
+        self.changes, self.erasures = follower.changes, follower.shards[0].ledger.erasures
         if fresh is None:
             self._publish(None, stamp, None)
             return
