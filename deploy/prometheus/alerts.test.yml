@@ -166,6 +166,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: streamnb_finding{name="orders",kind="tenant_failing",subject="served"}
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: StreamnbTenantFailing, eval_time: 10m, exp_alerts: []}
+      - alertname: StreamnbTenantFailing
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, name: orders, kind: tenant_failing, subject: served}
+            exp_annotations:
+              summary: A tenant of orders gets mostly wrong answers. The dashboard names it.
+
+  - interval: 1m
+    input_series:
       - series: streamnb_drift_active{name="orders",kind="classes"}
         values: 0x10 1x10
     alert_rule_test:

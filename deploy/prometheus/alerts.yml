@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: "In {{ $labels.name }}, {{ $labels.kind }}: {{ $labels.subject }}"
 
+      - alert: StreamnbTenantFailing
+        expr: streamnb_finding{kind="tenant_failing"} > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenant of {{ $labels.name }} gets mostly wrong answers. The dashboard names it.
+
       - alert: StreamnbPredictionsShifted
         expr: streamnb_drift_active{kind!="error"} > 0
         labels: {severity: warning}

@@ -28,11 +28,10 @@ _LEAST_LEARNT = 0.05
 
 
 class FieldSample(Struct, array_like=True):
-    types: (
-        str  # A letter of TYPE_NAMES, or ABSENT, for each row. It is empty if none has the field.
-    )
-    # The share of the model's examples that had the field. It is None for the tenant's field,
-    # and for a part of a cross.
+    # A letter of TYPE_NAMES, or ABSENT, for each row. It is empty if none has the field.
+    types: str
+    # The share of the model's examples that had the field. It is None for one that is used but
+    # not counted under its own name: the tenant, the list of classes, or a part of a cross.
     learnt: Annotated[float, Meta(ge=0, le=1)] | None
     looked_up: Count = 0  # The values that were looked up, if the model has the field.
     known: Count = 0
@@ -88,7 +87,7 @@ def expected_fields(model: ModelState) -> dict[str, float | None]:
 def sample_of(
     rows: Sequence[dict[str, Any]], model: ModelState, expected: Mapping[str, float | None]
 ) -> Sample:
-    """The rows must have lost their roles. Fields that the model is told to ignore are left out."""
+    """Fields that the model is told to ignore are left out, unless they have another use."""
     settings = model.settings
     types, is_cut = types_in(rows, settings)
     verdicts = silent_fields(model, model.checker.sift(rows)[0]) if model.labels else {}
@@ -96,7 +95,7 @@ def sample_of(
     for name, letters in types.items():
         kind = settings.kind_of(name)
         is_token = kind is Kind.COUNTS and "n" in letters
-        if kind is Kind.IGNORE:
+        if kind is Kind.IGNORE and expected.get(name, 0.0) is not None:
             ignored.append(name)
         elif not is_token:
             own = verdicts.get(name, [0] * 4)

@@ -149,6 +149,19 @@ class TenantTable:
             ],
         }
 
+    def failing(self, least_rows: int, share: float) -> tuple[list[str], float]:
+        """The tenants that surely get under this share of the others' rate of right rows.
+
+        The worst comes first. The rate of all the rest is returned too.
+        """
+        table = self._used
+        rows, right = table[:, _ROWS], table[:, _RIGHT]
+        of_others, at_best = (right.sum() - right) / (rows.sum() - rows).clip(1), _at_best(table)
+        is_failing = (rows >= least_rows) & (at_best < share * of_others)
+        names = list(compress(self._places, is_failing.tolist())) if is_failing.any() else []
+        rest = float(right[~is_failing].sum() / max(1, rows[~is_failing].sum()))
+        return [names[place] for place in np.argsort(at_best[is_failing]).tolist()], rest
+
     @property
     def _used(self) -> Floats:
         return self._table[: len(self)]

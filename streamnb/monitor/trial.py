@@ -18,6 +18,7 @@ from streamnb.model.state import ModelState
 from streamnb.pipeline.intake import Intake, Preprocess
 from streamnb.pipeline.metrics.reports import Setup
 from streamnb.pipeline.stream import Stream
+from streamnb.records.among import pop_field
 from streamnb.records.decoding import Row, decode_value
 from streamnb.records.predictions import Answering, ModelStamp, predictions, score
 from streamnb.records.tracker import RowTracker
@@ -50,6 +51,12 @@ def trial(
     shares = sorted(prediction["probabilities"].items(), key=lambda item: -item[1])
     features, rest = why["features"][:_MOST_REASONS], why["features"][_MOST_REASONS:]
     values = scored.features.unpacked()[0]
+    if (lists := roles.classes_field) and scored.allowed is not None:
+        pop_field(row, lists)
+        notes.append(f"“{lists}” allows {len(shares):,} of the {len(model.labels):,} classes.")
+    tenant, used = model.settings.tenant, {own["field"] for own in why["features"]}
+    if tenant and tenant not in used and why["against"] is not None:
+        notes.append(f"With no known tenant in “{tenant}”, this is the shared answer.")
     ignored = list(_ignored(row, model, roles, learnt))
     return {
         "label": None if label is None else canonical(label),

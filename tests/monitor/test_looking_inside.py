@@ -15,7 +15,7 @@ from streamnb.monitor.trial import trial
 from streamnb.pipeline.metrics.reports import Setup
 from streamnb.records.predictions import Answering, ModelStamp
 from tests.support.monitoring import monitoring
-from tests.support.streams import Bench, examples, labelled
+from tests.support.streams import Bench, examples, labelled, of_tenants
 from tests.support.waiting import wait_for
 
 
@@ -88,6 +88,20 @@ def test_the_try_box_takes_plain_text_and_names_what_it_ignored():
     assert tried(model, '{"size": 2.5}')["features"][0]["what"] == "size is 2.5"
     with pytest.raises(InputError, match="not JSON"):
         tried(model, '{"text": ')
+
+
+def test_the_try_box_tells_of_a_list_of_classes_and_of_a_new_tenant():
+    model, roles = NaiveBayes(tenant="org"), {"classes_field": "queues"}
+    for row in of_tenants(100, "noisy"):
+        label = row.pop("label")
+        model.learn_one(row, label)
+    for org, notes in ("acme", 1), ("new", 2):
+        event = {"text": "w1", "org": org}
+        answer = tried(model, json.dumps(event | {"queues": ["b", "c", "d"]}), roles=roles)
+        assert dict(answer["probabilities"]) == model.predict_proba_one(event, among=["b", "c"])
+        assert answer["notes"][0] == "“queues” allows 2 of the 3 classes."
+        assert (len(answer["notes"]), answer["ignored"]) == (notes, [])
+    assert "the shared answer" in answer["notes"][1]
 
 
 def test_the_try_box_answers_as_the_scorer_does(local_bench):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from collections import Counter
 
 import msgspec
@@ -130,6 +131,33 @@ def test_the_monitor_follows_a_tenants_latest_rows():
         stream.report("learner", judged=judged(["acme"] * 100, [is_right] * 100))
     own = by_name(stream.history.tenants.tables["test_then_train"])["acme"]
     assert (own["examples"], own["accuracy"] < 0.02) == (500, True)
+
+
+def test_a_tenant_that_is_mostly_wrong_is_named_until_it_is_not():
+    stream = Simulation()
+
+    def after(**rights):
+        for name, right in rights.items():
+            stream.report("learner", judged=judged([name] * 50, [n < right for n in range(50)]))
+        return [own for title, own in stream.findings().items() if "Answers for" in title]
+
+    assert after(good=45, fair=30, poor=5) == []
+    (found,) = after(good=45, fair=30, poor=5)
+    assert (found.title, found.level) == ("Answers for “poor” are mostly wrong", "warning")
+    assert found.tags == [("tenant_failing", "test_then_train")]
+    assert after(poor=45) == []
+
+
+@pytest.mark.parametrize("features", [{}, {"queues": "ignore"}])
+def test_events_that_lose_their_tenant_and_their_list_of_classes_are_named(local_bench, features):
+    bench, roles = local_bench, {"classes_field": "queues"}
+    bench.learn(of_tenants(200, "noisy"), settings=SETTINGS | {"features": features})
+    bare = [{"text": row["text"], "size": row["size"]} for row in of_tenants(200, "noisy", 1)]
+    bench.score([row | {"org": "acme", "queues": ["a", "b"]} for row in bare], roles=roles)
+    assert list(history_of(bench).notes.inputs.changes(time.time())) == []
+    bench.score(bare, roles=roles)
+    changes = history_of(bench).notes.inputs.changes(time.time())
+    assert {own.name: own.is_harmful for own in changes} == {"org": True, "queues": True}
 
 
 @pytest.mark.parametrize("length", [8, 1000])

@@ -6,7 +6,7 @@ Prometheus gets the same ones, so the alert rules and the page agree.
 from collections.abc import Collection, Sequence
 
 from streamnb.model.format.schema import Change
-from streamnb.monitor.findings.finding import BAD, GOOD, LEVELS, WAITING, Finding, listed
+from streamnb.monitor.findings.finding import BAD, GOOD, LEVELS, WAITING, WARNING, Finding, listed
 from streamnb.monitor.findings.inputs import of_inputs
 from streamnb.monitor.findings.quality import of_quality, recoveries
 from streamnb.monitor.findings.workers import of_records, of_workers
@@ -38,7 +38,7 @@ def findings(observer: Observer, now: float) -> list[Finding]:
     elif not model.summary or not model.summary.classes:
         found.append(_no_model(history))
     found.sort(key=lambda own: LEVELS.index(own.level))
-    news = *recoveries(history, model.classes, now), *_of_changes(model.changes, now)
+    news = *recoveries(history, model.classes, now), *_of_changes(model.changes, found, now)
     return [*(found or [_all_well(watcher, now)]), *news]
 
 
@@ -52,13 +52,14 @@ def of_history(history: History, classes: Collection[str], now: float) -> list[F
     return [*of_inputs(history, now), *of_records(history, now), *of_quality(history, classes, now)]
 
 
-def _of_changes(changes: Sequence[Change], now: float) -> list[Finding]:
+def _of_changes(changes: Sequence[Change], found: list[Finding], now: float) -> list[Finding]:
     """The latest change may be the cause of an alert, or the cure that has yet to be proved."""
     if not changes or now - (change := changes[-1]).time > _NEWS_SECONDS:
         return []
     what = f"{change.command}: {change.summary}" if change.summary else change.command
-    detail = f"{what}. An alert ends only once later records disprove it."
-    return [Finding(WAITING, "The model was changed", detail, change.time)]
+    has_alert = any(own.level in (BAD, WARNING) for own in found)
+    note = " An alert ends only once later records disprove it." if has_alert else ""
+    return [Finding(WAITING, "The model was changed", f"{what}.{note}", change.time)]
 
 
 def _no_model(history: History) -> Finding:

@@ -12,7 +12,7 @@ BAD, WARNING, WAITING, GOOD = LEVELS = ("bad", "warning", "waiting", "good")
 # The values of the label `kind` of streamnb_finding.
 KINDS = (
     *("service_stuck", "records_refused", "abstaining"),
-    *("recall_fell", "below_baseline", "class_missed", "class_miscalibrated"),
+    *("recall_fell", "below_baseline", "class_missed", "class_miscalibrated", "tenant_failing"),
     *CHANGES,
 )
 LOOKED_BACK = [period for period in PERIODS if period != "2m"]

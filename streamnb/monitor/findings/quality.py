@@ -19,6 +19,7 @@ from streamnb.monitor.timeline import PERIODS
 from streamnb.monitor.totals import SERVED, SOURCES
 
 _ROWS_TO_JUDGE, _ROWS_OF_A_CLASS = 200, 50
+_ROWS_OF_A_TENANT, _SHARE_OF_OTHERS = 100, 0.5
 _LEAST_GAP_TO_BASELINE = 0.02
 _LEAST_RECALL = 0.02
 _MISCALIBRATION = 3  # How many times too many rows of a class may be expected, or too few.
@@ -41,6 +42,7 @@ def of_quality(history: History, classes: Container[str], now: float) -> Iterato
                 note = "" if source == shown else f" This is in {where}."
                 yield finding._replace(detail=finding.detail + note)
     yield from _of_classes(history, shown, classes, now)
+    yield from _of_tenants(history, shown)
     yield from map(drift_finding, history.shifted(now).values())
 
 
@@ -165,6 +167,15 @@ def _of_classes(
     advice = " If a class is rare, give it a threshold. Find one under Quality."
     yield from _about(missed, "class_missed", "Hardly any {} is found", advice)
     yield from _about(miscalibrated, "class_miscalibrated", "The probabilities of {} are far off")
+
+
+def _of_tenants(history: History, source: str) -> Iterator[Finding]:
+    """Its tag is the source, as Prometheus gets no series for a tenant."""
+    names, rest = history.tenants.tables[source].failing(_ROWS_OF_A_TENANT, _SHARE_OF_OTHERS)
+    if names:
+        title = f"Answers for {listed(list(map(quoted, names)))} are mostly wrong"
+        detail = f"Other tenants get {rest:.0%} right, which is over twice as many. See Quality."
+        yield Finding(WARNING, title, detail, tags=[("tenant_failing", source)])
 
 
 def _about(sentences: dict[str, str], kind: str, title: str, advice: str = "") -> Iterator[Finding]:

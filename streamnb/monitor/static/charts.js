@@ -38,11 +38,12 @@ function timeline(x, xaxis, marks = []) {
       type: "line", x0: mark.x, x1: mark.x, yref: "paper", y0: 0, y1: 1, name: "drift",
       line: { color: colour(mark.level), width: 1.5, dash: "dash" },
     }));
-  // Only the latest of a kind has a caption, as several would overlap.
-  const caption = (kind, y) =>
-    marks.filter((mark) => mark.kind === kind).slice(-1).map((mark) => ({
-      text: plain(mark.title), x: mark.x, xanchor: "right", yref: "paper", y, showarrow: false,
-      font: { color: colour(mark.level), size: 11 }, bgcolor: colour("card"), xshift: -2,
+  const isEarly = (mark) => mark.x < x[x.length >> 1];
+  // Several captions would overlap, so only the latest mark of the first of these kinds has one.
+  const caption = (kinds, y) =>
+    kinds.flatMap((kind) => marks.filter((mark) => mark.kind === kind).slice(-1)).slice(0, 1).map((mark) => ({
+      text: plain(mark.title), x: mark.x, xanchor: isEarly(mark) ? "left" : "right", yref: "paper", y, showarrow: false,
+      font: { color: colour(mark.level), size: 11 }, bgcolor: colour("card"), xshift: isEarly(mark) ? 2 : -2,
     }));
   return {
     x,
@@ -50,7 +51,7 @@ function timeline(x, xaxis, marks = []) {
       xaxis: axis(xaxis.title, { showgrid: false, nticks: isNarrow() ? 4 : 5, tickangle: 0, ...xaxis.more }),
       yaxis,
       shapes: shapes(kinds),
-      annotations: [...caption(kinds[0], 0.04), ...caption("command", 0.16)],
+      annotations: [...caption(kinds, 0.04), ...caption(["command"], 0.16)],
     }),
   };
 }

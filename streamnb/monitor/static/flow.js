@@ -76,9 +76,8 @@ function showFlow({ throughput, lag, services, scorers, now }, over) {
   const figure = (series, title, format) => ({
     traces: Object.entries(over.x.length ? series : {}).map(([service, values], place) =>
       line(service, over.x, values, seriesColour(place), format, { dash: DASHES[place] })),
-    layout: over.layout(axis(title, {
-      rangemode: "nonnegative", autorangeoptions: { include: [0, Number(!Object.values(series).flat().some(Boolean))] },
-    })),
+    layout: over.layout(axis(title,
+      Object.values(series).flat().some(Boolean) ? { rangemode: "tozero" } : { range: [0, 1], dtick: 1 })),
   });
   const idle = "No worker has reported yet. Start them with: streamnb up";
   draw($("throughput-chart"), "Throughput over time", figure(throughput, "records a second", ",.1f"), idle);

@@ -47,7 +47,7 @@ function showQuality(parent, quality, over, { whenEmpty, thresholds, onClass }) 
       line("model", over.x, series.log_loss, seriesColour(3), ".3f"),
       line("baseline: class shares", over.x, series.baselines.log_loss, colour("muted"), ".3f", { dash: "dot" }),
     ],
-    layout: over.layout(axis("log loss (lower is better)", { rangemode: "tozero" }), null, "error"),
+    layout: over.layout(axis("log loss (lower is better)", { rangemode: "tozero" }), "error"),
   });
   showThresholds(quality, thresholdClass, new Map(thresholds));
   showConfusion(quality);

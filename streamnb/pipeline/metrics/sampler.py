@@ -3,6 +3,9 @@
 import time
 from collections.abc import Sequence
 
+from msgspec import UNSET
+from msgspec.structs import replace
+
 from streamnb.analysis.fields import Sample, expected_fields, sample_of
 from streamnb.model.settings import Roles
 from streamnb.model.state import ModelState
@@ -42,5 +45,7 @@ class FieldSampler:
         if not self._expected or now - self._read_at > _SECONDS_BETWEEN_READINGS:
             self._expected, self._read_at = expected_fields(model) if model.labels else {}, now
         sampled, self._rows, self._looked_at = self._rows, [], now
-        remove_roles(sampled, roles)
-        return [sample_of(sampled, model, self._expected)]
+        # Events that lose their lists of classes get wrong answers, so that field is followed too.
+        remove_roles(sampled, replace(roles, classes_field=UNSET))
+        lists = {roles.classes_field: None} if roles.classes_field else {}
+        return [sample_of(sampled, model, self._expected | lists)]
