@@ -36,7 +36,7 @@ faults: kernels
 
 bench: $(VENV)/.bench
 	@test -d "$(DATA)" || { echo "Name the folder of data sets: make bench DATA=..." >&2; exit 1; }
-	for part in library stream latency serve footprint; do \
+	for part in library stream latency serve footprint tenants; do \
 		$(BIN)/python -m benchmarks.$$part --data "$(DATA)" || exit; done
 
 # Once, or every process that starts on a cold cache would compile them for itself.

@@ -10,17 +10,21 @@ from statistics import fmean
 
 import click
 import numpy as np
+from msgspec import UNSET
 
 from benchmarks import datasets
 from benchmarks.accuracy import as_examples
 from benchmarks.report import data_option, print_headings, print_row
 from streamnb.model.allowed import among_allowed
+from streamnb.model.format.schema import DEFAULT_MAX_KEYS
 from streamnb.model.input.labels import canonical
 from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
 
 TENANT = "tenant"
 BATCH = 1000
+# Each is a number of tenants, and a cap on keys.
+SIZES = *((tenants, DEFAULT_MAX_KEYS) for tenants in (0, 100, 100_000)), (100_000, 1_000_000)
 
 
 def help_desks(rows, labels, chance, tenants=300, queues=8):
@@ -86,26 +90,38 @@ def print_accuracy(data, seeds):
         print_row([contender, *cells])
 
 
-def cost(rows, labels, tenants, total):
-    """Learn `total` rows, and score some more. Tenants take turns, so that each one has rows."""
-    model = ModelState(Settings.for_new_model(**{"tenant": TENANT} if tenants else {}))
+def costs(models, rows, labels, total):
+    """CPU seconds a row to learn `total` rows, and to score some more, by (tenants, cap).
+
+    The models take turns batch by batch, so a change in the machine's speed hits all alike. The
+    tenants take turns too, so each one has rows, and none is still in the processor's cache.
+    """
     chance = random.Random(0)
 
     def seconds_per_row(step, count):
-        seconds = 0.0
+        seconds = dict.fromkeys(models, 0.0)
         for first in range(0, count, BATCH):
             places = chance.choices(range(len(rows)), k=BATCH)
-            batch = [dict(rows[place]) for place in places]
-            for number, row in enumerate(batch if tenants else (), first):
-                row[TENANT] = f"customer-{number * 7919 % tenants}"
-            began = time.perf_counter()
-            step(as_examples(model, batch, [labels[place] for place in places]))
-            seconds += time.perf_counter() - began
-        return seconds / count
+            for (tenants, cap), model in models.items():
+                batch = [dict(rows[place]) for place in places]
+                for number, row in enumerate(batch if tenants else (), first):
+                    row[TENANT] = f"customer-{number * 7919 % tenants}"
+                began = time.process_time()
+                step(model, as_examples(model, batch, [labels[place] for place in places]))
+                seconds[tenants, cap] += (time.process_time() - began) / count
+        return seconds
 
-    learning = seconds_per_row(model.learn, total)
-    scoring = seconds_per_row(lambda examples: model.probabilities(examples.features), total // 4)
-    return learning, scoring, model
+    learning = seconds_per_row(ModelState.learn, total)
+    return learning, seconds_per_row(lambda m, rows: m.probabilities(rows.features), total // 4)
+
+
+def new_models():
+    return {
+        (tenants, cap): ModelState(
+            Settings.for_new_model(max_keys=cap, tenant=TENANT if tenants else UNSET)
+        )
+        for tenants, cap in SIZES
+    }
 
 
 def bytes_held(part):
@@ -115,14 +131,14 @@ def bytes_held(part):
 
 def print_cost(data, total):
     rows, labels = datasets.load(data / f"banking77{datasets.SUFFIX}")
-    cost(rows, labels, 100, 4 * BATCH)  # This loads the kernels.
-    print_headings("tenants", "learn, µs a row", "score, µs a row", "keys", "MiB", "bytes a key")
-    for tenants in 0, 100, 100_000:
-        learning, scoring, model = cost(rows, labels, tenants, total)
+    costs(new_models(), rows, labels, 4 * BATCH)  # This loads the kernels.
+    learning, scoring = costs(models := new_models(), rows, labels, total)
+    print_headings("tenants", "`--max-keys`", "learn / score, µs a row", "keys", "MiB")
+    for (tenants, cap), model in models.items():
+        times = f"{1e6 * learning[tenants, cap]:.0f} / {1e6 * scoring[tenants, cap]:.0f}"
         size = bytes_held((*model.tables, model.weights.table))
-        times = f"{1e6 * learning:.1f}", f"{1e6 * scoring:.1f}"
-        sizes = f"{model.keys:,}", f"{size / 2**20:,.0f}", f"{size / model.keys:.0f}"
-        print_row([f"{tenants:,}" if tenants else "no `--tenant`", *times, *sizes])
+        name = f"{tenants:,}" if tenants else "no `--tenant`"
+        print_row([name, f"{cap:,}", times, f"{model.keys:,}", f"{size / 2**20:,.0f}"])
 
 
 @click.command(help=__doc__)
