@@ -23,11 +23,13 @@ except ImportError as error:
 
 from streamnb.errors import InputError
 from streamnb.model import frames
+from streamnb.model.changes.fields import names_near
 from streamnb.model.classifier import NaiveBayes
 from streamnb.model.format.schema import DEFAULT_MAX_KEYS
 from streamnb.model.input.flatten import plain
 from streamnb.model.input.labels import canonical, checked_label
 from streamnb.model.jit import Floats
+from streamnb.model.renames import is_within
 from streamnb.model.settings import DEFAULT_MODE
 from streamnb.records.json_text import is_missing
 
@@ -146,7 +148,10 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return tags
 
     def _new_model(self) -> NaiveBayes:
-        given = self.features or {}
+        given, columns = self.features or {}, self._names if self._form == _TABLE else []
+        field = self.tenant if isinstance(self.tenant, str) else None
+        if field and columns and not any(is_within(field, name) for name in columns):
+            raise InputError(f"X has no tenant column {field!r}. {names_near(field, columns)}")
         implied = {
             name: kind
             for name, kind in self._kinds.items()

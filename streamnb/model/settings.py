@@ -9,13 +9,13 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Self
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 from msgspec.structs import asdict
 
 from streamnb.errors import SettingsError
 from streamnb.model.format.schema import RolesSchema, SettingsSchema
 from streamnb.model.input.times import TIME_UNITS, seconds_in, spelt
-from streamnb.model.renames import all_names, present_name
+from streamnb.model.renames import all_names, is_within, present_name
 
 # The names of the modes, the text models and the kinds are stored, so none may be renamed.
 DEFAULT_MODE = "weighted"
@@ -275,6 +275,14 @@ class Roles(RolesSchema, frozen=True):
     def names(self) -> list[str]:
         names = self.label, self.id, self.weight, self.time, self.classes_field
         return [name for name in names if name]
+
+    def check_apart_from(self, tenant: str | UnsetType) -> None:
+        """A field with a role is taken out of its row, which would then have no tenant."""
+        if tenant and any(is_within(tenant, name) for name in self.names):
+            raise SettingsError(
+                f"{tenant!r} is the tenant field, so it cannot be any of: {', '.join(self.names)}. "
+                "Name other fields with --label, --id, --weight, --time or --classes-field."
+            )
 
 
 def differences(stored: Settings | Roles, given: dict[str, Any]) -> list[str]:

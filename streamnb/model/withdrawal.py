@@ -22,6 +22,7 @@ from streamnb.model.counts.workspace import (
     OWN_LIFT,
     PROBABILITY,
     SCORE,
+    SHARED_TERMS,
     TILE_EVIDENCE,
     WEIGHTED_TERMS,
     Workspace,
@@ -37,6 +38,7 @@ from streamnb.model.format.schema import (
     NO_CLASS,
     PRIOR_SLOT,
     ROW_WEIGHT_SLOT,
+    SHARED_SLOT,
     TILES_SLOT,
 )
 from streamnb.model.formulas.descent import (
@@ -211,6 +213,7 @@ def _reverse_trust(
     if row["tenant_slot"]:
         d = gamma * dot(g, per_class[OWN_LIFT], classes)
         _reverse(table, LIFT_SLOT, NO_CLASS, d, TRUST_STEP)
+        _reverse(table, SHARED_SLOT, NO_CLASS, dot(g, per_class[SHARED_TERMS], classes), TRUST_STEP)
     for place in range(min(feature_count, len(work.terms) - WEIGHTED_TERMS - 1)):
         if work.features[place]["known"]:
             share = gamma * feature_share(row, work.features[place])

@@ -42,6 +42,7 @@ def take_examples(
         times = _column(lambda each: read(*each), list(zip(indexes, rows, strict=True)), refusals)
     labels = _labels(rows, roles.label, refusals)
 
+    roles.check_apart_from(model.settings.tenant)
     field = roles.classes_field
     among = [pop_allowed_if_readable(field, row) for row in rows] if field else []
     remove_roles(rows, roles)

@@ -92,6 +92,7 @@ def score(
         kept, refusals = attempt_each(partial(_kept_fields, keep), rows)
         tracker.refuse(refusals)
         rows, ids = without(rows, refusals), without(ids, refusals)
+    roles.check_apart_from(model.settings.tenant)
     among: Sequence[Allowed] = []
     if field := roles.classes_field:
         among, refusals = attempt_each(partial(pop_allowed, field), rows)

@@ -42,8 +42,12 @@ def test_the_allowed_classes_keep_their_odds_and_an_explanation_is_between_them(
         "queue1|queue3",
         '["queue1", "queue3"]',
         str(TWO),
+        str(np.array(TWO)),
+        str(tuple(TWO)),
+        "{queue1,queue3}",
+        "[queue1 queue3]",
     ],
-    ids=str,
+    ids=range(11),
 )
 def test_a_list_can_have_any_form_and_unknown_classes(among):
     model = learnt()
@@ -55,8 +59,9 @@ def test_a_list_can_have_any_form_and_unknown_classes(among):
 def test_labels_are_compared_by_their_text():
     model = NaiveBayes()
     model.learn_many([{}] * 4, [1, "2", True, "a, b"])
-    assert list(model.predict_proba_one({}, among=["1", 2.0, np.True_])) == [1, "2", True]
+    assert list(model.predict_proba_one({}, among=["1", 2.0, np.True_])) == [1, "2", "true"]
     assert [model.predict_one({}, among=each) for each in ("a, b", 2)] == ["a, b", "2"]
+    assert list(model.predict_proba_one({}, among="['a, b', 2]")) == ["2", "a, b"]
 
 
 @pytest.mark.parametrize("among", [[], ["unheard of"]])

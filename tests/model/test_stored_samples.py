@@ -4,7 +4,7 @@ Never write the samples again. Each was made by `trained(EXAMPLES, **SETTINGS[na
 and the delta by `with_removed` from the robust model, less its third example. The pickle is a dict
 of the same models by name, made by release 0.1.0. The samples with weights learnt
 `tickets(60, classes=3)`. In the renamed one, `text` then became `body` and `message`, and `amount`
-became `total`.
+became `total`. In the one with tenants, `north` and 7 took turns as the `customer`.
 """
 
 import pickle
@@ -124,9 +124,24 @@ def test_the_renamed_sample_answers_as_the_weighted_one_by_any_name(text, amount
     assert answer == pytest.approx([0.519367109, 0.2727969467, 0.2078359443], abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("tenant", "expected"),
+    [
+        ("north", [0.4146946256, 0.3687700872, 0.2165352872]),
+        (7, [0.5727182165, 0.1875944634, 0.2396873201]),
+        ("new", [0.4286335289, 0.2874443671, 0.2839221041]),
+    ],
+)
+def test_the_sample_with_tenants_gives_each_the_probabilities_that_it_gave(tenant, expected):
+    row = {"text": "wörd9 wörd20 wörd99", "amount": 0.5, "age": 3, "plan": "pro"}
+    answer = sample("tenants").predict_proba_one(row | {"customer": tenant})
+    assert list(answer.values()) == pytest.approx(expected, abs=1e-9)
+
+
 @pytest.mark.slow
-def test_the_released_version_refuses_a_renamed_model(released):
+@pytest.mark.parametrize(("name", "needed"), [("renamed", b"renames"), ("tenants", b"tenant")])
+def test_the_released_version_refuses_a_model_that_it_would_misread(released, name, needed):
     command = [*released, sys.executable, "-m", "streamnb", "inspect"]
-    done = subprocess.run([*command, SAMPLES / "model-v1-renamed.snb"], capture_output=True)
+    done = subprocess.run([*command, SAMPLES / f"model-v1-{name}.snb"], capture_output=True)
     assert done.returncode == 2
-    assert b"needs renames" in done.stderr
+    assert b"needs " + needed in done.stderr

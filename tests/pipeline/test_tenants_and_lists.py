@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from streamnb import NaiveBayes
-from streamnb.errors import InputError
+from streamnb.errors import InputError, SettingsError
 from tests.changes.helpers import LateLabels, change, flipped, on, spread, without
 from tests.support import tenant_oracle
 from tests.support.command import as_json_lines, call, json_lines
@@ -99,6 +99,21 @@ def test_evaluate_judges_each_row_among_its_own_classes(options):
     rows = [row | {"queues": [row["label"], "unheard of"]} for row in ROWS]
     done = call("evaluate", write("in.jsonl", rows), "--json", *LISTED, *options)
     assert (json.loads(done.stdout)["accuracy"], json.loads(done.stdout)["log_loss"]) == (1, 0)
+
+
+def test_the_tenant_field_and_the_list_can_have_no_other_part(local_bench):
+    call("train", write("in.jsonl", ROWS), "-o", "model.snb", "--tenant", "customer", *LISTED)
+    for command in (
+        ("train", "in.jsonl", "-o", "other.snb", "--tenant", "id"),
+        ("predict", "model.snb", "in.jsonl", "--classes-field", "customer"),
+    ):
+        with pytest.raises(SettingsError, match="is the tenant field"):
+            call(*command)
+    with pytest.raises(SettingsError, match="is the tenant field"):
+        local_bench.learn(ROWS, settings={"tenant": "label"})
+    assert not local_bench.records("model")
+    with pytest.raises(SettingsError, match="'queues' is the model's classes field"):
+        call("alter", "model.snb", "-o", "other.snb", "--rename", "text=queues")
 
 
 def test_top_explanations_and_tables_have_only_allowed_classes():

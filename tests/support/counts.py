@@ -69,11 +69,12 @@ def _keys(table):
         byte, cell = byte + length, cell + count
 
 
-def assert_same_counts(actual, expected, tolerance=0.0):
+def assert_same_counts(actual, expected, tolerance=0.0, rounding=0.0):
     """Each side is a result of `cells`, or anything that it takes.
 
     Counts must be equal, unless a relative `tolerance` allows for weights such as 0.1 that add up
     with rounding. Moments depend on the order of the rows, so they need only be close.
+    Taking large numbers out of them can leave an absolute error, which `rounding` allows for.
     """
     actual, expected = (side if type(side) is dict else cells(side) for side in (actual, expected))
     for table in COUNT_TABLES:
@@ -87,7 +88,7 @@ def assert_same_counts(actual, expected, tolerance=0.0):
     for key, (mean, squares) in expected["moments"].items():
         rows, (found_mean, found_squares) = expected["number_rows"][key], actual["moments"][key]
         deviation, found_deviation = math.sqrt(squares / rows), math.sqrt(found_squares / rows)
-        allowed = 1e-6 * deviation + 1e-12 * abs(mean)
+        allowed = 1e-6 * deviation + 1e-12 * abs(mean) + rounding
         assert abs(found_mean - mean) <= allowed, f"the mean of {key} is {found_mean}, not {mean}"
         assert abs(found_deviation - deviation) <= allowed, (
             f"the standard deviation of {key} is {found_deviation}, not {deviation}"

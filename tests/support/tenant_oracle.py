@@ -103,15 +103,20 @@ class Tenanted(Weighted):
         self.own = {c: sum(term[c] for term in terms.values()) for c in prior}
         terms["lift"] = {c: math.log(p / prior[c]) for c, p in own._prior().items()}
         self.terms |= terms
+        gamma = math.exp(self.moved["gamma"])
+        self.shared = {c: self.z[c] - gamma * self.bracket[c] - self.moved["b", c] for c in prior}
         for c in prior:
             added = sum((self._start(w) + self.moved[w]) * term[c] for w, term in terms.items())
             self.bracket[c] += added
-            self.z[c] += math.exp(self.moved["gamma"]) * added
+            self.z[c] += gamma * added + self.moved["shared"] * self.shared[c]
             self.z[c] += self.moved["tenant", self.tenant] * self.own[c]
             self.robust.added[c] = terms["lift"][c] + self.own[c]
         return is_informed
 
     def _descend(self, g, y):
         super()._descend(g, y)
+        if self.own:
+            d = sum(g[c] * self.shared[c] for c in g)
+            self._step("shared", d, most=10_000, limits=(-1, 100))
         if self.own and abs(d := sum(g[c] * self.own[c] for c in g)) > 0.001:
             self._step(("tenant", self.tenant), d, rate=0.1, limits=(0, math.inf))

@@ -96,8 +96,9 @@ def check_has_no_role(stored: Stored, name: str) -> None:
             f"{name!r} is the model's tenant field, not a feature. If records have it under "
             "another name, map it with --select. To remove one tenant: streamnb forget --tenant."
         )
-    for role in "label", "id", "weight", "time":
-        if (field := getattr(stored.header.roles, role)) and is_within(name, field):
+    for each in "label", "id", "weight", "time", "classes_field":
+        if (field := getattr(stored.header.roles, each)) and is_within(name, field):
+            role = each.removesuffix("_field")
             raise SettingsError(
                 f"{field!r} is the model's {role} field, not a feature. If records have it under "
                 "another name, map it with --select."

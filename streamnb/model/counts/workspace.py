@@ -39,6 +39,7 @@ CLASS_TOTAL, INVERSE_SMOOTHING, PRODUCT, TOKENS_SEEN, BIN_COUNT = range(5, 10)
 BRACKET, TILE_EVIDENCE, GRAM_EVIDENCE, GRAM_SMOOTHING, WEIGHT_SUM, GRADIENT = range(10, 16)
 # These are π', log π', R and Σ l'_j/√m' of the row's tenant, and then Σ w'_j·l'_j/√m'.
 OWN_PRIOR, OWN_LOG_PRIOR, OWN_LIFT, OWN_EVIDENCE, OWN_BRACKET = range(16, 21)
+SHARED_TERMS = 21  # This is S, the terms of z that have a u_w or a v.
 
 # A score has at most this many terms, beside one for each feature.
 WEIGHTED_TERMS = 3
@@ -95,7 +96,7 @@ def _workspace(row_bytes: int, classes: int, adaptive: bool) -> Workspace:
         np.empty(copies * 2 * row_bytes, np.int64),
         np.empty(copies * 2 * row_bytes),
         np.empty(2 * row_bytes, np.uint64),
-        np.empty((OWN_BRACKET + 1, classes)),
+        np.empty((SHARED_TERMS + 1, classes)),
         np.empty((WEIGHTED_TERMS + 1 + kept, classes)),
         np.empty(DENSITY_SLOTS, _SLOT),
         np.empty((DENSITY_SLOTS, OFFSET + 1, classes)),

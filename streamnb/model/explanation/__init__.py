@@ -64,8 +64,7 @@ def explain_pair(
 def _explain_copy(
     model: ModelState, copy: int, checked: CheckedRows, row: int, pair: Ints
 ) -> tuple[Floats, dict[tuple[str, str | None], float]]:
-    tables, summary = model.tables[copy], np.empty(3)
-    formula = model.formula._replace(tenants=False)
+    tables, formula, summary = model.tables[copy], model.formula, np.empty(3)
     keys, shares = np.empty((3 * checked.longest, 2), np.int64), np.empty(3 * checked.longest)
     weights = model.kernel_weights if copy == 0 else None
     work = model.workspace(checked, keeps_evidence=True)
@@ -74,7 +73,7 @@ def _explain_copy(
             tables, checked.rows, row, work, formula, pair, summary, keys, shares, weights
         )
     else:
-        formula = formula._replace(adaptive=False) if weights else formula
+        formula = formula._replace(adaptive=False, tenants=False) if weights else formula
         count = share_out(tables, checked.rows, row, work, formula, pair, summary, keys, shares)
     return summary, {
         (key_text(tables.fields, field), key_text(tables.values, key) if key >= 0 else None): share

@@ -36,6 +36,7 @@ from streamnb.model.formulas.weighted import (
     answer,
     exp_of,
     root_share,
+    shared_weight,
     trust,
     weigh_row_weighted,
 )
@@ -61,7 +62,10 @@ def share_out_weighted(
     shares: Floats,
     weights: Weights,
 ) -> int:
-    """Write a (field, key) and a share for each feature, then for each token. Return how many."""
+    """Write a (field, key) and a share for each feature, then for each token. Return how many.
+
+    A tenant's own features get no share here.
+    """
     table, sizes, per_class = weights.table, weights.patterns.row[0], work.per_class
     live_classes = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, True)
     count = feature_count = look_up(tables, rows, row, work, formula, False)
@@ -80,10 +84,11 @@ def share_out_weighted(
         cell = table.cells[at]
         summary[PRIOR_SHARE] += sharpness * _side(pair, cell["class"]) * cell["weight"]
 
+    w_shared = shared_weight(weights)
     for place in range(feature_count):
         feature = work.features[place]
         keys[place, 0], keys[place, 1], shares[place] = feature["field"], MISSING, 0.0
-        if not feature["known"]:
+        if feature["is_own"] or not feature["known"]:
             continue
         w = trust(table, slot_in(FIELD_SLOTS, feature["id"]), FIELD_START)
         w *= gamma * root_share(sizes["known"])
@@ -93,7 +98,7 @@ def share_out_weighted(
             continue
         start_robust_sums(tables, work, feature, live_classes)
         for token in range(feature["first"], feature["last"]):
-            u = weight_of(table, int(np.int64(work.hashes[token])))
+            u = w_shared * weight_of(table, int(np.int64(work.hashes[token])))
             gap = token_gap(tables, work, work.keys[token], pair)
             keys[count, 0], keys[count, 1] = feature["field"], work.keys[token]
             shares[count] = (w + u * root_share(sizes["known_tokens"])) * gap
@@ -128,6 +133,7 @@ def _credit_patterns(
     """Add a gram's share to its feature's, and split a tile's evenly among its features."""
     table, patterns, sizes = weights.table, weights.patterns, weights.patterns.row[0]
     gamma, decay = exp_of(table, GAMMA_SLOT), decay_at(table, tables.state[0]["clock"])
+    w_shared = shared_weight(weights)
     per_tile = gamma * trust(table, TILES_SLOT, TILES_START) / max(sizes["tiles"], 1)
     per_gram = gamma * trust(table, GRAMS_SLOT, GRAMS_START) * root_share(sizes["known_grams"])
     for place in range(sizes["tiles"] + sizes["grams"]):
@@ -140,9 +146,8 @@ def _credit_patterns(
                 own = per_tile * math.log(1.0 + count_in(cell) * decay / work.per_class[PRIOR, c])
             else:
                 own = per_gram * math.log(1.0 + count_in(cell) * work.per_class[GRAM_SMOOTHING, c])
-            own += (
-                cell["weight"] * decay * root_share(sizes["tiles"] if is_tile else sizes["grams"])
-            )
+            v = cell["weight"] * decay * w_shared
+            own += v * root_share(sizes["tiles"] if is_tile else sizes["grams"])
             share += _side(pair, c) * own
         if is_tile:
             size = tile_size(place, sizes["tiled_features"])

@@ -50,7 +50,7 @@ SECTION_TYPES = {"u1": "u1", "u4": "<u4", "f8": "<f8"}
 WEIGHT_COUNT, WEIGHT_ENTRIES = "weights.count", "weights.entries"
 # These slots are for the model as a whole. Bias and arrivals have a cell for each class.
 GAMMA_SLOT, PRIOR_SLOT, TILES_SLOT, GRAMS_SLOT, BIAS_SLOT = range(1, 6)
-BETA_SLOT, CREDIT_SLOT, ROW_WEIGHT_SLOT, ARRIVALS_SLOT, LIFT_SLOT = range(6, 11)
+BETA_SLOT, CREDIT_SLOT, ROW_WEIGHT_SLOT, ARRIVALS_SLOT, LIFT_SLOT, SHARED_SLOT = range(6, 12)
 # These start the ranges into which fields, tokens and patterns (tiles and grams) are hashed.
 SLOT_BITS = 20
 FIELD_SLOTS, TOKEN_SLOTS, PATTERN_SLOTS = (n << SLOT_BITS for n in (1, 2, 3))

@@ -6,7 +6,7 @@ w_0, w_j, w_T, w_N   e^γ·Σ_c g_c·(its term)_c
 b_c, v_tc, v_gc      g_c
 u_w                  Σ_c g_c·λ_wc
 w_R, w'_j            e^γ·Σ_c g_c·(its term)_c
-u_tenant             Σ_c g_c·(its term)_c
+w_S, u_tenant        Σ_c g_c·(its term)_c
 
 Each takes a step of AdaGrad:  G ← G + d²,  θ ← θ − η·d / √(G₀ + min(G, G_max)).
 The cap on G keeps the steps from dying away, so the weights can follow a stream for years.
@@ -29,6 +29,7 @@ from streamnb.model.counts.workspace import (
     OWN_LIFT,
     PRIOR,
     SCORE,
+    SHARED_TERMS,
     TILE_EVIDENCE,
     WEIGHTED_TERMS,
     Workspace,
@@ -46,6 +47,7 @@ from streamnb.model.format.schema import (
     NO_CLASS,
     PRIOR_SLOT,
     ROW_WEIGHT_SLOT,
+    SHARED_SLOT,
     TILES_SLOT,
 )
 from streamnb.model.formulas.robust_tokens import start_robust_sums
@@ -62,6 +64,7 @@ from streamnb.model.formulas.weighted import (
     LIFT_START,
     MOST_WEIGHT,
     PRIOR_START,
+    SHARED_START,
     TILES_START,
     Z,
     blend_terms,
@@ -224,6 +227,7 @@ def _step_trust(weights: Weights, work: Workspace, feature_count: int, classes: 
         _step_w(table, slot, start, gamma * dot(g, per_class[term], classes))
     if row["tenant_slot"]:
         _step_w(table, LIFT_SLOT, LIFT_START, gamma * dot(g, per_class[OWN_LIFT], classes))
+        _step_w(table, SHARED_SLOT, SHARED_START, dot(g, per_class[SHARED_TERMS], classes))
     for place in range(min(feature_count, len(work.terms) - WEIGHTED_TERMS - 1)):
         if work.features[place]["known"]:
             share = gamma * feature_share(row, work.features[place])

@@ -14,7 +14,9 @@ answer is robust mode's.
 
 A row whose tenant has rows gets more, with R and l' from `tenant`, and m' of its values known:
 
-    z_c += e^γ·(w_R·R_c + Σ_j w'_j·l'_jc/√m') + u_tenant·Σ_j l'_jc/√m'
+    z_c += e^γ·(w_R·R_c + Σ_j w'_j·l'_jc/√m') + u_tenant·Σ_j l'_jc/√m' + (w_S − 1)·S_c
+
+S is the second line of z. Where tenants disagree, it has learnt noise, and w_S turns it down.
 """
 
 import math
@@ -39,6 +41,7 @@ from streamnb.model.counts.workspace import (
     PROBABILITY,
     PRODUCT,
     SCORE,
+    SHARED_TERMS,
     TILE_EVIDENCE,
     WEIGHT_SUM,
     WEIGHTED_TERMS,
@@ -55,6 +58,7 @@ from streamnb.model.format.schema import (
     LIFT_SLOT,
     LOWEST_BETA,
     PRIOR_SLOT,
+    SHARED_SLOT,
     TILES_SLOT,
     TOKEN_SLOTS,
 )
@@ -87,7 +91,8 @@ from streamnb.model.weights.table import (
 from streamnb.model.weights.tiles import prepare_number, write_tiles
 
 # The table holds how far each weight has moved from its start.
-PRIOR_START, FIELD_START, TILES_START, GRAMS_START, LIFT_START = 1.0, 0.5, 2.0, 0.5, 1.0
+PRIOR_START, FIELD_START, TILES_START, GRAMS_START = 1.0, 0.5, 2.0, 0.5
+LIFT_START = SHARED_START = 1.0
 MOST_WEIGHT = 100.0
 
 # The rows of `Workspace.terms`: robust mode's two, then z, and then l_j of each feature that fits.
@@ -124,6 +129,13 @@ def tenant_weight(tables: Tables, weights: Weights) -> float:
     return decay_at(table, tables.state[0]["clock"]) * weight_of(table, slot)
 
 
+@inline
+def shared_weight(weights: Weights) -> float:
+    """w_S, or 1 unless the row's tenant has rows."""
+    has_tenant = weights.patterns.row[0]["tenant_slot"]
+    return trust(weights.table, SHARED_SLOT, SHARED_START) if has_tenant else 1.0
+
+
 @subroutine
 def weigh_row_weighted(
     tables: Tables,
@@ -140,6 +152,9 @@ def weigh_row_weighted(
     _find_patterns(tables, weights, rows, work, feature_count)
     _weigh_tokens(tables, weights, work, feature_count, live_classes)
     _weigh_patterns(tables, weights, work, live_classes)
+    tenant, row["tenant_slot"] = tenant_place(tables, work, feature_count), 0
+    for c in range(classes if tenant < feature_count else 0):
+        per_class[SHARED_TERMS, c] = terms[Z, c]
 
     share, gamma = root_share(row["known"]), exp_of(table, GAMMA_SLOT)
     w_prior = trust(table, PRIOR_SLOT, PRIOR_START)
@@ -157,7 +172,6 @@ def weigh_row_weighted(
             terms[Z, c] = -math.inf
     for place in cells_in(run_of(table, BIAS_SLOT)):
         terms[Z, table.cells[place]["class"]] += table.cells[place]["weight"]
-    tenant, row["tenant_slot"] = tenant_place(tables, work, feature_count), 0
     if tenant < feature_count:
         _add_tenant(tables, weights, work, tenant, live_classes)
     return bool(row["known"] + row["known_grams"])
@@ -197,12 +211,13 @@ def _add_tenant(
 
     share, gamma = root_share(row["known_own"]), exp_of(table, GAMMA_SLOT)
     w_lift, u = trust(table, LIFT_SLOT, LIFT_START), tenant_weight(tables, weights)
+    w_shared = shared_weight(weights)
     for c in range(classes):
         own[c] *= share
         bracket[c] = w_lift * per_class[OWN_LIFT, c] + share * bracket[c]
         per_class[BRACKET, c] += bracket[c]
         terms[1, c] += per_class[OWN_LIFT, c] + own[c]
-        terms[Z, c] += gamma * bracket[c] + u * own[c]
+        terms[Z, c] += gamma * bracket[c] + u * own[c] + (w_shared - 1) * per_class[SHARED_TERMS, c]
 
 
 @inline

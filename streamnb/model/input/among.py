@@ -18,14 +18,15 @@ from streamnb.model.input.limits import shown
 Allowed: TypeAlias = frozenset[str] | None  # None allows every class.
 
 _SEPARATORS = re.compile("[,;|]")
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 _LONGEST_CACHED = 4096
 
 
 def allowed_by(value: Any) -> Allowed:
     """The classes in a list, or in text such as a CSV cell holds. A missing value allows all.
 
-    >>> sorted(allowed_by(["cards", 7.0])), sorted(allowed_by('["cards", 7]')), allowed_by("")
-    (['7', 'cards'], ['7', 'cards'], None)
+    >>> sorted(allowed_by(["cards", 7.0])), allowed_by("")
+    (['7', 'cards'], None)
     >>> {"cards", "loans"} < allowed_by("cards | loans")
     True
     """
@@ -50,14 +51,19 @@ def _in_text(text: str) -> Allowed:
     """A label can itself have a separator in it, so the whole text counts as one too."""
     if not (stripped := text.strip()):
         return None
-    if stripped.startswith("["):
+    if stripped[0] + stripped[-1] in ("[]", "{}", "()"):
         with suppress(msgspec.DecodeError):
-            return _texts(msgspec.json.decode(stripped, type=list[Label]))
-        # Python and pandas write a list with single quotes.
-        parts = [part.strip(" '\"") for part in stripped.strip("[]").split(",")]
+            return _texts(msgspec.json.decode(stripped, type=list[Label])) | {text}
+        parts = _items(stripped[1:-1])
     else:
         parts = [part.strip() for part in _SEPARATORS.split(stripped)]
     return frozenset([text, *parts])
+
+
+def _items(text: str) -> list[str]:
+    """The items of a list as Python, NumPy or PostgreSQL writes it. NumPy writes no commas."""
+    items = [(one or other or bare).strip() for one, other, bare in _ITEM.findall(text)]
+    return items if any(mark in text for mark in ",'\"") else [*items, *text.split()]
 
 
 _in_short_text = lru_cache(maxsize=4096)(_in_text)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from streamnb.errors import InputError, RefusalKind
@@ -22,6 +23,8 @@ def tenant_of(row: Mapping[Any, Any], field: str) -> str | None:
     value = row.get(field)
     if value is None and "." in field:
         value = _nested(row, field)
+    elif value is None and field.isdecimal():  # A frame's columns can be named by numbers.
+        value = row.get(int(field))
     if type(value) is str and len(value) <= MAX_NAME_LENGTH and value.isascii():
         return value or None
     value = _as_json(value)
@@ -55,6 +58,9 @@ def _nested(row: Mapping[Any, Any], field: str) -> Any:
 def _as_json(value: Any) -> Any:
     if type(value) in _JSON_TYPES:
         return value
+    # As floats, two long ids could become one.
+    if isinstance(value, Decimal) and value.is_finite() and 0 < value.adjusted() < MAX_NAME_LENGTH:
+        return int(value) if value == int(value) else float(value)
     from streamnb.model.input.flatten import plain  # That module loads Numba.
 
     with suppress(TypeError, ValueError, OverflowError):

@@ -53,6 +53,7 @@ class LiveModel:
     def begin(self, settings: Settings, roles: Roles) -> ModelState:
         """The model, which is begun with these settings if there is none."""
         if self.model is None:
+            roles.check_apart_from(settings.tenant)
             self.model = ModelState(settings, roles, evicts=False)
         return self.model
 
