@@ -366,7 +366,7 @@ class LearnerTask(Task):
         return outcome
 
     def punctuate(self, positions: Mapping[Partition, int]) -> list[Outcome]:
-        """Evict, as other learners' work can pass the cap, and go on with idle shards' snapshots."""
+        """Evict, as others' work can pass the cap, and go on with idle shards' snapshots."""
         writer = self._writer
         messages = writer.write_evictions([partition.number for partition in positions])
         # One step for each poll, so that an example that comes meanwhile does not wait long.
