@@ -1,6 +1,7 @@
-"""Latency through a learner and a scorer, in two tables.
+"""Latency through a learner and a scorer, in three tables.
 
 `keys`: small and large models, at 1,000 examples and 1,000 events a second in one partition.
+`snapshot`: the same while the learner writes a snapshot of the large model, and a bare transaction.
 `partitions`: 24 partitions on one worker against 1, at 100 of each a second, with and without a
 proxy's delay of 30 ms for a round trip between the services and the broker.
 
@@ -13,6 +14,7 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,14 +26,17 @@ from msgspec.structs import replace
 from benchmarks import datasets
 from benchmarks.report import data_option, print_headings, print_row, ratio
 from benchmarks.services import service, wait_while_running
+from benchmarks.snapshots import make_snapshot_near, snapshot_times
 from streamnb import NaiveBayes
-from streamnb.log import CLIENTS, Message, connect
+from streamnb.log import CLIENTS, Assignment, Message, Partition, connect
 from streamnb.model.warm_up import warm_up
 from streamnb.pipeline.stream import Stream
 from tests.support.broker import start_broker
 
 OBSERVER = "confluent"  # The client that takes least of the machine from the services.
 IDLE_SECONDS, PATIENCE_SECONDS = 5, 60
+TABLES = "keys", "snapshot", "partitions"
+HEADINGS = "example to prediction, p50 / p99 ms", "event to prediction, p50 / p99 ms"
 MANY_PARTITIONS, ROUND_TRIPS_MS, SMALL_MODEL_KEYS = 24, (0, 30), 10_000
 
 
@@ -45,13 +50,17 @@ class Load(NamedTuple):
         return self.rate * (self.warm_up_seconds + self.seconds)
 
 
-HEAVY, LIGHT = Load(1000, 5, 15), Load(100, 2, 8)
+HEAVY, LIGHT, LONG = Load(1000, 5, 15), Load(100, 2, 8), Load(1000, 0, 40)
+BYTES_BEFORE_SNAPSHOT = 10_000_000  # Of deltas, which take some seconds to come.
+
+
+def seed_rows(keys):
+    return [{"text": [f"key{n}" for n in range(at, at + 1000)]} for at in range(0, keys, 1000)]
 
 
 def save_seed(path, keys, labels):
     """A model with this many keys, and the number of its examples."""
-    model = NaiveBayes()
-    rows = [{"text": [f"key{n}" for n in range(at, at + 1000)]} for at in range(0, keys, 1000)]
+    model, rows = NaiveBayes(), seed_rows(keys)
     model.learn_many(rows, labels[: len(rows)])
     model.save(path)
     return len(rows)
@@ -73,14 +82,14 @@ def feed(stream, data, rate, start, stopping):
             sent = due
 
 
-def delays(log, stream, data, load, seeded):
+def delays(log, stream, data, load, seeded, start=None):
     """Milliseconds for each example, and for each event.
 
     Predictions say only how many examples their model has. So with several partitions, the nth
     example counts as learnt when any n are.
     """
     ends = {p: span.end for p, span in log.spans(stream.topic("predictions")).items()}
-    start, stopping = time.perf_counter() + 1, threading.Event()
+    start, stopping = start or time.perf_counter() + 1, threading.Event()
     feeder = threading.Thread(target=feed, args=(stream, data, load.rate, start, stopping))
     reflected, answered = [], np.full(load.total, np.nan)
     feeder.start()
@@ -111,6 +120,22 @@ def idle_shares(children):
     ]
 
 
+def bare_transactions(address, client, count=500):
+    """Milliseconds for each commit of one small record and one offset, on an idle machine."""
+    topic, times = f"{client}-bare", []
+    with closing(connect(address, client)) as log:
+        for name in topic, f"{topic}-out":
+            log.create_topic(name, 1)
+        member, partition = log.join(topic, [topic]), Partition(topic, 0)
+        while not isinstance(member.poll(1.0), Assignment):
+            pass
+        member.seek(partition, 0)
+        for _ in range(count + 1):
+            member.commit({partition: 0}, [Message(f"{topic}-out", b"{}")])
+            times.append(1000 * time.perf_counter())
+    return np.diff(times)
+
+
 @contextmanager
 def at_work(log, stream, seed):
     """A learner and a scorer, each of which has committed every partition."""
@@ -127,19 +152,37 @@ def at_work(log, stream, seed):
             yield learner, scorer
 
 
+def percentiles(milliseconds):
+    return " / ".join(f"{ms:.0f}" for ms in np.percentile(milliseconds, (50, 99)))
+
+
 def print_keys_table(broker, log, data, clients, seeds):
-    headings = "example to prediction, p50 / p99 ms", "event to prediction, p50 / p99 ms"
-    print_headings("client", "keys at the start", *headings, "idle CPU, learner / scorer")
+    print_headings("client", "keys at the start", *HEADINGS, "idle CPU, learner / scorer")
     for count, (seed, seeded) in seeds.items():
         for client in clients:
             stream = Stream(broker.address, f"{client}-{count}", client=client)
             with at_work(log, stream, seed) as services:
-                cells = [
-                    " / ".join(f"{ms:.0f}" for ms in np.percentile(each, (50, 99)))
-                    for each in delays(log, stream, data, HEAVY, seeded)
-                ]
+                cells = list(map(percentiles, delays(log, stream, data, HEAVY, seeded)))
                 idle = " / ".join(f"{share:.1%}" for share in idle_shares(services))
             print_row([client, f"{count:,}", *cells, idle])
+
+
+def print_snapshot_table(broker, log, data, clients, keys, seed, seeded):
+    print_headings("client", "the snapshot took", *HEADINGS, "a bare transaction, p50 / p99 ms")
+    labelled = zip(seed_rows(keys), (label for _, label in data), strict=False)
+    examples = [msgspec.json.encode(row | {"label": label}) for row, label in labelled]
+    for client in clients:
+        stream = Stream(broker.address, f"{client}-snapshot", client=client)
+        with at_work(log, stream, seed) as (learner, _):
+            sent = make_snapshot_near(log, stream, learner, examples, BYTES_BEFORE_SNAPSHOT)
+            first = {p: span.end for p, span in log.spans(stream.topic("model")).items()}
+            start, time_of_day = time.perf_counter() + 1, time.time() + 1
+            found = delays(log, stream, data, LONG, seeded + sent, start)
+        began, ended = (at - time_of_day for at in snapshot_times(log, first))
+        during = slice(int(began * LONG.rate), int(ended * LONG.rate))
+        cells = [percentiles(each[during]) for each in found]
+        bare = percentiles(bare_transactions(broker.address, client))
+        print_row([client, f"{ended - began:.1f} s", *cells, bare])
 
 
 def print_partitions_table(broker, log, data, clients, seed, seeded):
@@ -167,7 +210,7 @@ def print_partitions_table(broker, log, data, clients, seed, seeded):
 
 @click.command(help=__doc__)
 @data_option
-@click.option("--only", type=click.Choice(["keys", "partitions"]), help="Print only this table.")
+@click.option("--only", type=click.Choice(TABLES), help="Print only this table.")
 @click.option("--keys", multiple=True, default=(SMALL_MODEL_KEYS, 5_000_000), show_default=True)
 @click.option("--client", "clients", multiple=True, default=CLIENTS, show_default=True)
 def main(data, only, keys, clients):
@@ -180,13 +223,16 @@ def main(data, only, keys, clients):
         tempfile.TemporaryDirectory() as folder,
     ):
 
+        @cache
         def seed(count):
             path = Path(folder, f"{count}.snb")
             return path, save_seed(path, count, labels)
 
-        if only != "partitions":
+        if only in (None, "keys"):
             print_keys_table(broker, log, pairs, clients, {count: seed(count) for count in keys})
-        if only != "keys":
+        if only in (None, "snapshot"):
+            print_snapshot_table(broker, log, pairs, clients, max(keys), *seed(max(keys)))
+        if only in (None, "partitions"):
             print_partitions_table(broker, log, pairs, clients, *seed(SMALL_MODEL_KEYS))
 
 

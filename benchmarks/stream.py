@@ -20,11 +20,13 @@ from benchmarks.library import SETS
 from benchmarks.report import data_option, print_headings, print_row, rate, ratio
 from benchmarks.services import service, wait_while_running
 from streamnb.log import CLIENTS, Message, connect
+from streamnb.model.settings import Settings
 from streamnb.model.warm_up import warm_up
 from streamnb.pipeline.stream import Stream
 from tests.support.broker import start_broker
 
-BACKLOG = 600_000
+BACKLOG = 1_000_000
+MODES = "weighted", "robust"
 
 
 def fill(log, topic, path, count):
@@ -34,14 +36,14 @@ def fill(log, topic, path, count):
     log.append([Message(topic, value) for value in islice(cycle(values), count)])
 
 
-def run_service(log, stream, command, end, seconds):
+def run_service(log, stream, command, end, seconds, *options):
     """Records a second, and the most memory that the process was seen to hold."""
     group, memory = stream.group({"learn": "learner", "score": "scorer"}[command]), 0
 
     def committed():
         return sum(log.committed(group).values())
 
-    with service(command, stream) as child:
+    with service(command, stream, *options) as child:
         first = last = wait_while_running(child, committed)
         start = changed = time.perf_counter()
         while last < end and changed - start < seconds:
@@ -50,9 +52,11 @@ def run_service(log, stream, command, end, seconds):
     return (last - first) / (changed - start), memory
 
 
-def run_both(log, address, topic, client, end, seconds=SECONDS):
-    stream = Stream(address, f"{topic}.{client}", 1, client, {"examples": topic, "events": topic})
-    return [run_service(log, stream, command, end, seconds) for command in ("learn", "score")]
+def run_both(log, address, topic, client, end, seconds=SECONDS, mode=MODES[0]):
+    topics = {"examples": topic, "events": topic}
+    stream = Stream(address, f"{topic}.{client}.{mode}", 1, client, topics)
+    learning = run_service(log, stream, "learn", end, seconds, f"--mode={mode}")
+    return learning, run_service(log, stream, "score", end, seconds)
 
 
 def run_glue(log, address, topic, path):
@@ -79,18 +83,22 @@ def compare_backlogs(log, address, path):
 @click.option("--set", "names", multiple=True, default=SETS, show_default=True)
 @click.option("--backlogs/--no-backlogs", default=True, help="Also compare two sizes of backlog.")
 def main(data, names, backlogs):
-    warm_up()
+    for mode in MODES:
+        warm_up(Settings.for_new_model(mode=mode))
     paths = {name: data / f"{name}{datasets.SUFFIX}" for name in names}
-    print_headings("set", "glue: learn / score", *(h for c in CLIENTS for h in (c, "lead")))
+    leads = (heading for client in CLIENTS for heading in (client, "lead"))
+    print_headings("set", "mode", "glue: learn / score", *leads, text_columns=2)
     with start_broker() as broker, closing(connect(broker.address, "kafka-python")) as log:
         for name, path in paths.items():
             fill(log, name, path, BACKLOG)
             glue = run_glue(log, broker.address, name, path)
-            cells = [name, " / ".join(map(rate, glue))]
-            for client in CLIENTS:
-                ours = [speed for speed, _ in run_both(log, broker.address, name, client, BACKLOG)]
-                cells += [" / ".join(map(rate, ours)), " / ".join(map(ratio, ours, glue))]
-            print_row(cells)
+            for mode in MODES if name == names[0] else MODES[:1]:
+                cells = [name, mode, " / ".join(map(rate, glue))]
+                for client in CLIENTS:
+                    runs = run_both(log, broker.address, name, client, BACKLOG, mode=mode)
+                    ours = [speed for speed, _ in runs]
+                    cells += [" / ".join(map(rate, ours)), " / ".join(map(ratio, ours, glue))]
+                print_row(cells)
         if backlogs:
             compare_backlogs(log, broker.address, paths[names[0]])
 

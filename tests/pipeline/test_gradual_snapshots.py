@@ -15,7 +15,8 @@ from tests.support.counts import assert_same_counts
 from tests.support.streams import examples, in_background, plain_count
 from tests.support.waiting import wait_for
 
-OPTIONS = {"settings": {"mode": "robust"}, "min_snapshot_gap_bytes": 0}
+SETTINGS = {"mode": "textbook"}  # The first release reads new models of this mode.
+OPTIONS = {"settings": SETTINGS, "min_snapshot_gap_bytes": 0}
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +54,8 @@ def learn_until(bench, rows, condition):
 
 
 def begin(bench):
-    bench.learn(rows := examples(300), **OPTIONS)
+    rows = [row | {"text": f"{row['text']} rare{n}"} for n, row in enumerate(examples(600))]
+    bench.learn(rows, **OPTIONS)
     return rows
 
 
@@ -68,18 +70,18 @@ def test_readers_that_follow_and_that_start_count_each_delta_once(bench):
 
     learn_until(bench, rows, follow)
     for model in follower.model, bench.model():
-        assert_same_counts(model, plain_count(rows))
+        assert_same_counts(model, plain_count(rows, **SETTINGS))
 
 
 def test_a_snapshot_that_its_learner_never_finished_harms_nothing(local_bench):
     rows = begin(local_bench)
     for _ in range(3):
         learn_until(local_bench, rows, is_midway)
-        assert_same_counts(local_bench.model(), plain_count(rows))
+        assert_same_counts(local_bench.model(), plain_count(rows, **SETTINGS))
         learn_until(local_bench, rows, lambda found: not is_midway(found))
     learn_until(local_bench, rows, lambda found: found[0].kind == SNAPSHOT)
     model = local_bench.model()
-    assert_same_counts(model, plain_count(rows))
+    assert_same_counts(model, plain_count(rows, **SETTINGS))
     kept = sum(len(record.value) for record in local_bench.records("model"))
     assert kept < 8 * len(container.encode(model.stored()))
 
@@ -91,4 +93,4 @@ def test_the_first_release_reads_them(local_bench, released, tmp_path):
     where = "--broker", local_bench.stream.broker, "--name", local_bench.stream.name
     command = [*released, *STREAMNB, "export", tmp_path / "model.snb", *where]
     subprocess.run(command, env=ENVIRONMENT, check=True)
-    assert_same_counts(NaiveBayes.load(tmp_path / "model.snb"), plain_count(rows))
+    assert_same_counts(NaiveBayes.load(tmp_path / "model.snb"), plain_count(rows, **SETTINGS))

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # Just before a trim, the topic holds three snapshots and the two gaps between them. With gaps of
 # this share of the shard, that is 4.5 times the shard.
-_GAP_SHARE = 0.75
+GAP_SHARE = 0.75
 # While it waits for other learners to evict, a learner looks for keys of its own only so often.
 _SECONDS_BETWEEN_LOOKS, _MOST_TIME_ON_LOOKS = 1.0, 0.1
 _SECONDS_BETWEEN_WARNINGS = 60.0
@@ -96,7 +96,7 @@ class ModelWriter:
         shard = self.live.shards[number]
         if shard.counts is None or not shard.bytes_since_snapshot:
             return []
-        gap = max(int((size := shard.counts.stored_bytes) * _GAP_SHARE), self._min_gap_bytes)
+        gap = max(int((size := shard.counts.stored_bytes) * GAP_SHARE), self._min_gap_bytes)
         if (snapshot := self.snapshots.get(number)) is None:
             if shard.bytes_since_snapshot + shard.last_delta_bytes <= gap:
                 return []  # One more delta like the last still fits in the gap.

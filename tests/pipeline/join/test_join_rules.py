@@ -8,6 +8,7 @@ from streamnb.model.settings import Settings
 from streamnb.model.state import ModelState
 from streamnb.pipeline.headers import SERVED
 from streamnb.pipeline.join.pending import PendingEvent, PendingLabel
+from streamnb.pipeline.join.priority import Priority
 from streamnb.pipeline.join.router import Router
 from streamnb.pipeline.join.rules import JoinStep
 from streamnb.pipeline.join.state import Counts
@@ -69,7 +70,7 @@ def test_the_first_event_and_the_last_early_label_win(late):
 
 
 def test_between_partitions_the_later_timestamp_wins():
-    step = JoinStep({}, Counts(), default=None)
+    step = JoinStep({}, Counts(), default=None, priority=Priority())
     step.add_event(b"1", PendingEvent(0.0, True, b'{"id":1}'))
     for value, partition, stamp in ("a", 0, 20), ("stale", 1, 10), ("b", 0, 5), ("c", 1, 30):
         step.add_label(b"1", PendingLabel(value, partition, stamp), arrived=0.0)

@@ -109,7 +109,7 @@ def test_the_state_topic_is_trimmed_and_still_rebuilds_the_disk(late, disk, tmp_
         shutil.copytree(tmp_path / "backup", late.state_dir)
     late.join([label(1, "b"), label(3, "c")])
     assert late.released() == [(1, "a"), (3, "c")]
-    assert late.counts() == {"joined": 2, "expired": 1, "pending": 1, "early": 1}
+    assert late.counts() == {"joined": 2, "expired": 1, "pending": 1, "early": 1, "repeated": 1}
     if disk == "held by another":
         held.close()
         assert (folder / "0-1.db").exists()

@@ -16,13 +16,14 @@ from kafka.record.util import decode_varint
 from streamnb.log.interface import Headers, Record
 
 _NO_HEADERS: Headers = []  # Shared: a list for each record would keep the collector busy.
+_RUN = 1000  # A poll can pass its limit by this many records.
 
 
 class PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     """For one fetcher to use in place of its own. Other consumers in the process are untouched."""
 
     def take(self, n: int) -> list[Record]:
-        """Whole batches, until they have `n` records."""
+        """Whole runs, until they have `n` records."""
         records: list[Record] = []
         for each in self.record_iterator:
             if type(each.value) is not list:  # It is in a format from before Kafka 0.11.
@@ -60,9 +61,11 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
     __slots__ = ()
 
     def __iter__(self) -> Iterator[Any]:
-        """To the client it is one record, at the last offset, whose value is the list of all."""
-        if records := records_in(self):
-            yield DefaultRecord(0, records[-1].offset, 0, 0, None, records, _NO_HEADERS)
+        """To the client each run of records is one, at the last offset, whose value is the run."""
+        records = records_in(self)
+        for start in range(0, len(records), _RUN):
+            run = records[start : start + _RUN]
+            yield DefaultRecord(0, run[-1].offset, 0, 0, None, run, _NO_HEADERS)
 
 
 def records_in(batch: Any) -> list[Record]:
