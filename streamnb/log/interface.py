@@ -161,6 +161,12 @@ class Member(Protocol):
         After an assignment, which may be empty, `seek` each of its partitions before polling.
         """
 
+    def read_on(self) -> list[Batch]:
+        """More records that have already arrived. It takes no part in the group, so `poll` soon.
+
+        Once it has returned some, `commit` may run on another thread, until the next `poll`.
+        """
+
     def keep_alive(self) -> bool:
         """Take part in the group without taking records. Call it often during a long restore.
 

@@ -1,5 +1,8 @@
 """Every transaction of every service is made here."""
 
+from concurrent.futures import Future
+
+from streamnb.background import in_background
 from streamnb.log import Member, Partition
 from streamnb.pipeline.dead_letters import DeadLetters
 from streamnb.pipeline.metrics.reporter import Reporter
@@ -18,6 +21,7 @@ class Committer:
         self._task, self._tally = task, tally
         self._outcomes: dict[Partition, Outcome] = {}
         self._bytes = 0
+        self._under_way: tuple[Future[None], dict[Partition, Outcome]] | None = None
         stream, log = task.stream, task.log
         max_bytes = stream.ensure_topic(log, "dead-letters").max_message_bytes
         self._dead_letters = DeadLetters(task.name, stream, max_bytes, task.clock)
@@ -34,13 +38,16 @@ class Committer:
         self._outcomes[outcome.batch.partition] = outcome
         self._bytes += sum([len(message.value or b"") for message in outcome.messages])
 
-    def commit(self, member: Member) -> None:
+    def commit(self, member: Member, waits: bool = True) -> None:
         """The commit order. Only the transaction is atomic, so nothing lasting may precede it.
 
         1. Gather the service's messages, a dead letter for each refusal, and the reports.
         2. Write them, the stored positions and the group's offsets in one transaction.
         3. Only then count them, and let the task delete old records or write its local store.
+
+        Unless it `waits`, step 2 runs on another thread, and step 3 in `settle`.
         """
+        self.settle()
         outcomes, self._outcomes, self._bytes = self._outcomes, {}, 0
         if not outcomes:
             return
@@ -54,9 +61,22 @@ class Committer:
         offsets = {partition: outcome.batch.end for partition, outcome in outcomes.items()}
         if self._task.positions:
             messages += self._task.positions.messages(offsets)
-        member.commit(offsets, messages)
+        if waits:
+            member.commit(offsets, messages)
+            self._count(outcomes)
+        else:
+            transaction = in_background("commit", lambda: member.commit(offsets, messages))
+            self._under_way = transaction, outcomes
 
-        self.positions |= offsets
-        for outcome in outcomes.values():
+    def settle(self) -> None:
+        """Wait for the transaction that is under way. No other may begin unless it succeeded."""
+        if self._under_way:
+            (transaction, outcomes), self._under_way = self._under_way, None
+            transaction.result()
+            self._count(outcomes)
+
+    def _count(self, outcomes: dict[Partition, Outcome]) -> None:
+        for partition, outcome in outcomes.items():
+            self.positions[partition] = outcome.batch.end
             self._tally.add(outcome.tally)
         self._task.after_commit()

@@ -279,6 +279,7 @@ class Learner:
 class LearnerTask(Task):
     name = "learner"
     service: Learner
+    works_ahead = True
 
     def __init__(self, options: LearnerOptions, connection: Connection) -> None:
         super().__init__(connection)

@@ -27,8 +27,11 @@ MakeTask: TypeAlias = Callable[[Connection], Task]
 
 _POLL_SECONDS = 0.25
 _SECONDS_BETWEEN_CHECKS = 2.0
-# Work that no record brought about must not keep the worker from polling for long.
-_LONGEST_PUNCTUATION_SECONDS = 1.0
+# A rebalance waits for the worker's next poll, so other work must not go on for long.
+_LONGEST_SECONDS_UNPOLLED = 1.0
+# After this many records, the next are processed during their commit. After fewer, that would only
+# make records that arrive meanwhile wait for one more transaction.
+_LEAST_BACKLOG = 2000
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 2.0
 # A service waits for its broker for ever, but a run that is meant to end has to give up.
 _UNTIL_IDLE_PATIENCE_SECONDS = 60.0
@@ -134,6 +137,28 @@ class Worker:
     def _process(
         self, task: Task, member: Member, committer: Committer, batches: list[Batch]
     ) -> None:
+        deadline = self.clock.monotonic() + _LONGEST_SECONDS_UNPOLLED
+        try:
+            while True:
+                self._add(task, member, committer, batches)
+                is_backlog = sum(len(batch.records) for batch in batches) >= _LEAST_BACKLOG
+                may_go_on = self.clock.monotonic() < deadline and not self._is_stopping
+                batches = member.read_on() if task.works_ahead and is_backlog and may_go_on else []
+                committer.commit(member, waits=not batches)
+                if not batches:
+                    break
+        finally:
+            committer.settle()
+        deadline = self.clock.monotonic() + _LONGEST_SECONDS_UNPOLLED
+        while outcomes := task.punctuate(committer.positions):
+            for outcome in outcomes:
+                committer.add(outcome)
+            committer.commit(member)
+            if self.clock.monotonic() > deadline:
+                break
+        self._last_success = self.clock.monotonic()
+
+    def _add(self, task: Task, member: Member, committer: Committer, batches: list[Batch]) -> None:
         task.refresh()
         # Partitions take turns, so that one's backlog does not hold up the rest.
         for parts in zip_longest(*map(task.split, batches)):
@@ -145,15 +170,6 @@ class Worker:
                         task.refresh()
                     committer.add(outcome := task.process(part))
                     part = rest_of(part, outcome.batch)
-        committer.commit(member)
-        deadline = self.clock.monotonic() + _LONGEST_PUNCTUATION_SECONDS
-        while outcomes := task.punctuate(committer.positions):
-            for outcome in outcomes:
-                committer.add(outcome)
-            committer.commit(member)
-            if self.clock.monotonic() > deadline:
-                break
-        self._last_success = self.clock.monotonic()
 
     def _resume(
         self, task: Task, member: Member, committer: Committer, assignment: Assignment

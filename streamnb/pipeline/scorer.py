@@ -100,6 +100,7 @@ def _passed_on(headers: Headers) -> Headers:
 class ScorerTask(Task):
     name = "scorer"
     service: Scorer
+    works_ahead = True
 
     def __init__(self, options: ScorerOptions, connection: Connection) -> None:
         super().__init__(connection)

@@ -37,6 +37,7 @@ class Task:
     service: Service
     positions: Positions | None = None  # For a service whose own state does not hold its offsets.
     has_work_due = False  # While this is true, a run with --until-idle goes on.
+    works_ahead = False  # Whether it can process a batch before `after_commit` of the last.
 
     def __init__(self, connection: Connection) -> None:
         self.stream, self.log, self.clock, self.while_waiting = connection

@@ -1,16 +1,26 @@
 """The loop dies at each step of a commit, and a new worker must end with exact results."""
 
+import math
+import threading
+import time
+
 import pytest
 
+from streamnb.log import CLIENTS, Interrupted
 from streamnb.log.kafka.confluent.producer import Producer as ConfluentProducer
 from streamnb.log.kafka.member import KafkaMember
 from streamnb.log.kafka.python.internals.producer import Producer
+from streamnb.log.rules import POLL_RECORDS
 from streamnb.log.sqlite import topics
 from streamnb.log.sqlite.member import SqliteMember
+from streamnb.pipeline import loop
 from streamnb.pipeline.model_topic.writer import ModelWriter
+from tests.changes.helpers import without
 from tests.support.counts import assert_same_counts
 from tests.support.monitoring import history_of
 from tests.support.streams import examples, plain_count
+
+READ_ON = KafkaMember.read_on
 
 
 class Crash(BaseException):
@@ -106,3 +116,35 @@ def test_a_scorer_crash(crash_at):
     assert [line["id"] for line in bench.lines("predictions")] == [0, 1, 2]
     assert history_of(bench).totals.count("scorer.used") == 3
     assert len(bench.records("dead-letters")) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("is_after", [False, True])
+def test_a_commit_fails_while_the_next_batch_is_processed(
+    open_bench, kafka, client, monkeypatch, is_after
+):
+    bench, commit, failed = open_bench(kafka.address, client=client), KafkaMember.commit, []
+    rows = [row | {"id": n} for n, row in enumerate(examples(2 * POLL_RECORDS))]
+
+    def read_on(member):
+        """A worker never waits for the next records, but the test must have some."""
+        return next(filter(None, (READ_ON(member) or time.sleep(0.02) for _ in range(50))), [])
+
+    def fail_once(member, *arguments):
+        fails = threading.current_thread() is not threading.main_thread() and not failed
+        if is_after or not fails:
+            commit(member, *arguments)
+        if fails:
+            failed.append(member)
+            raise Interrupted("No answer.")
+
+    monkeypatch.setattr(loop, "_LONGEST_SECONDS_UNPOLLED", math.inf)
+    monkeypatch.setattr(KafkaMember, "read_on", read_on)
+    monkeypatch.setattr(KafkaMember, "commit", fail_once)
+    bench.learn(rows, settings={"mode": "textbook"})
+    assert failed.pop()
+    assert_same_counts(bench.model(), plain_count(without(rows, "id"), mode="textbook"))
+    bench.score(rows)
+    assert failed.pop()
+    assert [line["id"] for line in bench.lines("predictions")] == list(range(len(rows)))

@@ -40,12 +40,12 @@ def test_each_item_of_a_list_is_a_row(bench):
 def test_long_lists_are_scored_once_each_across_a_failed_commit(bench, monkeypatch):
     size, commit, sizes = MAX_ITEMS // 2, Committer.commit, []
 
-    def fail_the_second(self, member):
+    def fail_the_second(self, member, **options):
         if used := sum(outcome.tally.used for outcome in self._outcomes.values()):
             sizes.append(used)
             if len(sizes) == 2:
                 raise Interrupted("The test failed this commit.")
-        commit(self, member)
+        commit(self, member, **options)
 
     monkeypatch.setattr(Committer, "commit", fail_the_second)
     assert bench.score([listed(*[{}] * size)] * 3) == Tally(used=3 * size)

@@ -66,6 +66,9 @@ class GroupConsumer(Protocol):
         Wait at most this long. It may return early with nothing.
         """
 
+    def read_on(self) -> list[Batch]:
+        """Return the records that have arrived, and never begin to join again."""
+
     def holds(self, generation: Generation) -> bool:
         """Take part in the group without waiting, and tell whether this join still holds."""
 

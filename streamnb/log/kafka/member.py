@@ -55,6 +55,10 @@ class KafkaMember:
                     return found
         return []
 
+    def read_on(self) -> list[Batch]:
+        with self._client.translated(self._action):
+            return self._consumer.read_on()
+
     def keep_alive(self) -> bool:
         with self._client.translated(self._action):
             if self._consumer.has_lost_topic():

@@ -1,26 +1,17 @@
 """Time limits for calls that have none."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from typing import TypeVar
+
+from streamnb.background import in_background
 
 T = TypeVar("T")
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Return the result of `call`, or raise TimeoutError and leave it running in its thread."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="streamnb-kafka-call", daemon=True).start()
-    return outcome.result(seconds)
+    return in_background("kafka-call", call).result(seconds)
 
 
 def waits(timeout: float) -> Iterator[float]:

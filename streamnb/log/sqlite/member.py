@@ -36,6 +36,9 @@ class SqliteMember:
     def poll(self, timeout: float) -> list[Batch] | Assignment:
         return self._reader.wait(self._poll_once, timeout) or []
 
+    def read_on(self) -> list[Batch]:
+        return []  # A commit has no broker to wait for, so nothing is gained by working beside it.
+
     def keep_alive(self) -> bool:
         if not self._is_owner:
             return not self._try_to_own()

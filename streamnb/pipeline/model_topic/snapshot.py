@@ -1,10 +1,9 @@
 """A snapshot on its way to the model topic. A large one is written beside the next deltas."""
 
-import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
 
+from streamnb.background import in_background
 from streamnb.log import Message
 
 
@@ -14,16 +13,12 @@ class PendingSnapshot:
     So those are written again after its last piece, in the same transaction.
     """
 
-    def __init__(self, make_pieces: Callable[[], list[Message]], in_background: bool) -> None:
+    def __init__(self, make_pieces: Callable[[], list[Message]]) -> None:
         self.offset: int | None = None  # At or before its first piece, once that is taken.
         self.is_finished = False
         self.delta_bytes = 0
         self._deltas: list[Message] = []
-        self._pieces: Future[deque[Message]] = Future()
-        if in_background:
-            threading.Thread(target=self._make, args=[make_pieces], daemon=True).start()
-        else:
-            self._make(make_pieces)
+        self._pieces = in_background("snapshot", lambda: deque(make_pieces()))
 
     @property
     def is_ready(self) -> bool:
@@ -41,9 +36,3 @@ class PendingSnapshot:
             least_bytes -= len(taken[-1].value or b"")
         self.is_finished = not pieces
         return taken + self._deltas if self.is_finished else taken
-
-    def _make(self, make_pieces: Callable[[], list[Message]]) -> None:
-        try:
-            self._pieces.set_result(deque(make_pieces()))
-        except Exception as error:
-            self._pieces.set_exception(error)

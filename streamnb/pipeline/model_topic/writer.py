@@ -134,17 +134,17 @@ class ModelWriter:
             except LogError as error:
                 logger.warning("Old records of %s were not deleted: %s", partition.topic, error)
 
-    def _begin_snapshot(self, shard: Shard, in_background: bool) -> PendingSnapshot:
+    def _begin_snapshot(self, shard: Shard, is_gradual: bool) -> PendingSnapshot:
         changes = self.live.changes if shard.partition.number == 0 else []
         model_id, epoch = self.live.id, self.live.epoch
-        shard = shard.frozen() if in_background else shard
+        shard = shard.frozen() if is_gradual else shard  # Otherwise the learner waits for it.
 
         def make_pieces() -> list[Message]:
             stored = shard.as_snapshot().with_header(changes=changes or UNSET)
             entry = entry_of(SNAPSHOT, shard.sequence, stored, model_id, epoch)
             return cut(entry, shard.partition, self._max_message_bytes)
 
-        return PendingSnapshot(make_pieces, in_background)
+        return PendingSnapshot(make_pieces)
 
     def _warn_of_eviction(self, keys: int, max_keys: int) -> None:
         self._unreported_keys += keys

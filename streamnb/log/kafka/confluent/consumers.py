@@ -58,6 +58,9 @@ class GroupConsumer:
         self._fetcher = self._fetcher or Fetcher(self._address, self._positions)
         return self._fetcher.poll(seconds)
 
+    def read_on(self) -> list[Batch]:
+        return self._fetcher.poll(0) if self._fetcher else []
+
     def holds(self, generation: Generation) -> bool:
         return self._membership.poll(0) is generation
 

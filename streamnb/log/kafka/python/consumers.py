@@ -69,6 +69,9 @@ class GroupConsumer:
             return self._fetcher.poll(seconds)
         return self._membership.join(min(seconds, _JOIN_WAIT)) or []
 
+    def read_on(self) -> list[Batch]:
+        return self._fetcher.poll(0) if self._membership.is_stable() else []
+
     def holds(self, generation: Generation) -> bool:
         self._fetcher.check_connection()
         return self._membership.is_stable()
