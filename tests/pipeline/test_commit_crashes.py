@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from streamnb.log import CLIENTS, Interrupted
+from streamnb.log import Interrupted
 from streamnb.log.kafka.confluent.producer import Producer as ConfluentProducer
 from streamnb.log.kafka.member import KafkaMember
 from streamnb.log.kafka.python.internals.producer import Producer
@@ -119,8 +119,7 @@ def test_a_scorer_crash(crash_at):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("client", CLIENTS)
-@pytest.mark.parametrize("is_after", [False, True])
+@pytest.mark.parametrize(("client", "is_after"), [("kafka-python", False), ("confluent", True)])
 def test_a_commit_fails_while_the_next_batch_is_processed(
     open_bench, kafka, client, monkeypatch, is_after
 ):

@@ -30,7 +30,8 @@ class PendingSnapshot:
 
     def take(self, least_bytes: float) -> list[Message]:
         """The next pieces, of which there is at least one. It waits until they are made."""
-        pieces, taken = self._pieces.result(), []
+        pieces = self._pieces.result()
+        taken: list[Message] = []
         while pieces and (least_bytes > 0 or not taken):
             taken.append(pieces.popleft())
             least_bytes -= len(taken[-1].value or b"")
