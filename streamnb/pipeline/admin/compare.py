@@ -133,7 +133,7 @@ def _prefixes(
     for batch in follow(log, stream.topic("events"), until_idle=True):
         for record, row in intake.each_row(batch):
             with suppress(InputError):
-                source = _Source(*batch.partition, **place_of(record))
+                source = _Source(batch.partition.topic, batch.partition.number, **place_of(record))
                 prefixes[source] = prefix(tenant_of(row, tenant))
     return prefixes
 

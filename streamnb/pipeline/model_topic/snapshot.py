@@ -1,7 +1,7 @@
 """A snapshot on its way to the model topic. A large one is written beside the next deltas."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from streamnb.background import in_background
 from streamnb.log import Message
@@ -24,9 +24,13 @@ class PendingSnapshot:
     def is_ready(self) -> bool:
         return self._pieces.done()
 
+    @property
+    def bytes_left(self) -> int:
+        return _bytes_in(self._pieces.result())
+
     def note_delta(self, messages: list[Message]) -> None:
         self._deltas += messages
-        self.delta_bytes += sum(len(message.value or b"") for message in messages)
+        self.delta_bytes += _bytes_in(messages)
 
     def take(self, least_bytes: float) -> list[Message]:
         """The next pieces, of which there is at least one. It waits until they are made."""
@@ -37,3 +41,7 @@ class PendingSnapshot:
             least_bytes -= len(taken[-1].value or b"")
         self.is_finished = not pieces
         return taken + self._deltas if self.is_finished else taken
+
+
+def _bytes_in(messages: Iterable[Message]) -> int:
+    return sum(len(message.value or b"") for message in messages)

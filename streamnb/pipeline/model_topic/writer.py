@@ -106,9 +106,13 @@ class ModelWriter:
             snapshot = self.snapshots[number] = self._begin_snapshot(shard, is_gradual)
             if not is_gradual:
                 return self.go_on_with_snapshot(log, number, math.inf)
-        if snapshot.delta_bytes > _MOST_REPEATED_SHARE * gap:
+        if (room := _MOST_REPEATED_SHARE * gap - snapshot.delta_bytes) <= 0:
             return self.go_on_with_snapshot(log, number, math.inf)
-        return self.go_on_with_snapshot(log, number, 0) if snapshot.is_ready else []
+        if not snapshot.is_ready:
+            return []
+        # At this pace the last piece goes out before the learner would have to wait.
+        pace = snapshot.bytes_left * shard.last_delta_bytes / room
+        return self.go_on_with_snapshot(log, number, pace)
 
     def go_on_with_snapshot(self, log: Log, number: int, least_bytes: float) -> list[Message]:
         shard, snapshot = self.live.shards[number], self.snapshots[number]
