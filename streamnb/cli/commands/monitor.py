@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamnb.cli.options.declare import Option, OptionGroup, command, command_line
 from streamnb.cli.options.reshaping import TypedPreprocessName, load_preprocess
 from streamnb.cli.options.services import DashboardOptions, LogFormat
-from streamnb.cli.options.stream import StreamOptions
+from streamnb.cli.options.stream import OfChallenger, StreamOptions
 from streamnb.cli.process.listening import announced, own_listener, supervised_on
 from streamnb.cli.process.stopping import stopping_in_time
 from streamnb.cli.process.supervisor import Supervisor, is_supervised, note_serving
@@ -23,13 +23,14 @@ class MonitorOptions(OptionGroup, frozen=True):
     where: StreamOptions
     log_format: LogFormat
     preprocess: TypedPreprocessName  # For the try box.
+    challenger: OfChallenger = None
 
 
 @command
 def monitor(options: MonitorOptions) -> None:
     """Serve a live dashboard at /, Prometheus series at /metrics, /healthz and /readyz."""
     dashboard, name = options.dashboard, options.preprocess
-    stream, access = options.where.stream(), dashboard.access()
+    stream, access = options.where.stream(challenger=options.challenger), dashboard.access()
     # A malformed address is refused here. A broker that is only down is shown on the page.
     parse_address(stream.broker)
     listener = own_listener(dashboard.host, dashboard.port, DASHBOARD_PORT)
