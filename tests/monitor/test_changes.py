@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.changes.helpers import change, without
+from tests.changes.helpers import change, on, without
 from tests.support.monitoring import history_of, monitoring
 from tests.support.streams import examples
 from tests.support.waiting import wait_for
@@ -52,3 +52,12 @@ def test_forgetting_a_field_of_unknown_values_ends_its_alert(local_bench):
     bench.score(events)
     assert changed_fields(bench) == {}
     assert history_of(bench).notes.inputs.fields["text"].known_share == 0
+
+
+def test_a_challenger_has_a_history_of_its_own(local_bench):
+    bench, trial = local_bench, local_bench.stream.challenger("trial")
+    bench.learn(examples(10))
+    on(bench, "learn", "--until-idle", "--challenger", "trial")
+    on(bench, "monitor", "--until-idle", "--port", 0, "--challenger", "trial")
+    saved = [bool(bench.log.describe(own.topic("monitor-state"))) for own in (bench.stream, trial)]
+    assert saved == [False, True]

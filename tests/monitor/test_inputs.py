@@ -68,6 +68,7 @@ def test_a_rename_holds_until_it_is_taken_back():
     stream.score(events + list(map(renamed, events)))
     stream.now += 30 * 86_400
     assert stream.findings()[RENAMED].level == "bad"
+    assert stream.findings()[RENAMED].detail.endswith("alter --rename text=body")
     assert stream.score(events * 3) == []
 
 

@@ -1,5 +1,6 @@
 """Findings about the fields of events, which need no labels."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from streamnb.analysis.fields import TYPE_NAMES
@@ -35,7 +36,9 @@ def _finding(changes: Sequence[FieldChange]) -> Finding:
     if len(changes) > _MOST_EXPLAINED:
         sentences.append("The table of inputs has the rest.")
     if {VANISHED, APPEARED} <= {change.kind for change in changes}:
-        sentences.append("If it is a rename, run: streamnb alter --rename OLD=NEW")
+        pair = "=".join(change.name for change in changes)
+        option = shlex.quote(pair) if pair.count("=") == 1 else "OLD=NEW"
+        sentences.append(f"If it is a rename, run: streamnb alter --rename {option}")
     level = BAD if any(change.is_harmful for change in changes) else WARNING
     tags = [(change.kind, change.name) for change in changes]
     return Finding(level, title, " ".join(sentences), changes[0].began, tags)
