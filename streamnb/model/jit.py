@@ -2,7 +2,7 @@
 
 Kernels allocate nothing: Python sizes every array beforehand. That lets Numba leave out reference
 counting, which otherwise costs more than the work done per token. Those that read rows hold the
-GIL, so each call is atomic among threads.
+GIL, so each call is atomic among threads, unless the caller is one of the helpers in `threads`.
 """
 
 from collections.abc import Callable
@@ -12,13 +12,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.model.numba_internals import (
-    INLINE_OPTIONS,
-    KERNEL_OPTIONS,
-    SUBROUTINE_OPTIONS,
-    cache_on_disk,
-    entry_point,
-)
+from streamnb.model.numba_internals import KERNEL_OPTIONS, cache_on_disk, entry_point
+from streamnb.model.numba_linking import KernelCompiler, let_kernels_call
+from streamnb.model.threads import this_thread
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float64]
@@ -31,7 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    compiled = numba.njit(**KERNEL_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **KERNEL_OPTIONS)(function)
     cache_on_disk(compiled)
     return cast(Function, compiled)
 
@@ -41,7 +37,7 @@ def upkeep_kernel(function: Function) -> Function:
 
     It must use no workspace, and only tables that its caller has to itself.
     """
-    compiled = numba.njit(nogil=True, **KERNEL_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **KERNEL_OPTIONS)(function)
     cache_on_disk(compiled)
     return cast(Function, compiled)
 
@@ -64,24 +60,18 @@ def row_kernel(function: Function) -> Function:
             entry = entry_point(compiled, types)
             if entries.setdefault(variant, entry) is not entry:
                 raise TypeError(f"{function.__name__} was first called with other types: {types}")
-        return entry(*arguments)
+        return entry(*arguments) if this_thread.scratch is None else entry(*arguments, nogil=True)
 
     return cast(Function, call)
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(**SUBROUTINE_OPTIONS)(function))
+    """Compile a function that only kernels call, and only with positional arguments."""
+    let_kernels_call(function, is_inlined=False)
+    return function
 
 
 def inline(function: Function) -> Function:
-    """A `subroutine` that LLVM inlines. Passing the tables costs more than most bodies do."""
-    return cast(Function, numba.njit(**INLINE_OPTIONS)(function))
-
-
-def inline_early(function: Function) -> Function:
-    """Inline a function before it is compiled, as suits a thin one that calls large ones.
-
-    That saves compile time: a function that is compiled by itself optimises its callees again.
-    """
-    return cast(Function, numba.njit(inline="always", **KERNEL_OPTIONS)(function))
+    """A `subroutine` that is copied into each caller, as suits a small one or an inner loop."""
+    let_kernels_call(function, is_inlined=True)
+    return function

@@ -15,7 +15,7 @@ from streamnb.model.counts.counting import (
 from streamnb.model.counts.hash_table import FULL
 from streamnb.model.counts.lookup import look_up
 from streamnb.model.counts.tables import Tables
-from streamnb.model.counts.workspace import PROBABILITY, Workspace, share_of
+from streamnb.model.counts.workspace import PROBABILITY, Workspace
 from streamnb.model.formulas.adaptive import handicap_beside, note_loss, set_mix
 from streamnb.model.formulas.descent import descend, has_room_to_descend, importance_of, tune_betas
 from streamnb.model.formulas.prior import begin_scoring
@@ -23,7 +23,8 @@ from streamnb.model.formulas.scoring import score_row
 from streamnb.model.formulas.tuning import tune
 from streamnb.model.formulas.weighted import answer, weigh_row_weighted
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Ints, Structs, inline_early, row_kernel
+from streamnb.model.jit import Floats, Ints, Structs, inline, row_kernel
+from streamnb.model.numba_references import by_reference
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.store import is_over_cell_cap, needs_upkeep
@@ -38,6 +39,7 @@ _EFFORT_PER_CALL = 2_000_000
 TOTALS = np.dtype([("examples", "i8"), ("squares_error", "f8")])
 
 
+@by_reference
 class TrainingBatch(NamedTuple):
     class_indexes: Ints
     weights: Floats  # A negative weight takes its row out, and 0 leaves it uncounted.
@@ -48,7 +50,7 @@ class TrainingBatch(NamedTuple):
     descends: bool  # Whether weighted mode learns its weights too.
 
 
-@inline_early
+@inline
 def _test_and_tune(
     tables: Tables, work: Workspace, feature_count: int, formula: Formula, class_index: int
 ) -> None:
@@ -64,7 +66,7 @@ def _test_and_tune(
         tune(tables.parameters, work, feature_count, formula, classes, class_index)
 
 
-@inline_early
+@inline
 def _learn_weights(
     tables: Tables,
     weights: Weights,
@@ -102,7 +104,7 @@ def learn_rows(
     rows: Rows,
     batch: TrainingBatch,
     first: int,
-    work: Workspace,
+    shares: tuple[Workspace, ...],
     formula: Formula,
     unweighted: Formula | None,
     weights: Weights | None,
@@ -117,7 +119,7 @@ def learn_rows(
     for row in range(first, len(batch.class_indexes)):
         class_index, feature_count = batch.class_indexes[row], 0
         for copy in range(len(copies)):
-            tables, own = copies[copy], share_of(work, copy, len(copies))
+            tables, own = copies[copy], shares[copy]
             state = tables.state[0]
             state["wanted_clock"] = batch.times[row] if len(batch.times) else state["clock"] + 1.0
             if is_far_from_landmark(state) or is_over_cap(tables) or effort > _EFFORT_PER_CALL:
@@ -131,12 +133,12 @@ def learn_rows(
             set_mix(copies, 0.0 if weights is None else handicap_beside(weights.table))
         if weights is not None and batch.descends:
             if not _learn_weights(
-                copies[0], weights, rows, batch, row, work, feature_count, formula
+                copies[0], weights, rows, batch, row, shares[0], feature_count, formula
             ):
                 return row * len(copies)
             effort += weights.patterns.row[0]["cells"]
         for copy in range(len(copies)):
-            tables, own = copies[copy], share_of(work, copy, len(copies))
+            tables, own = copies[copy], shares[copy]
             state, weight = tables.state[0], batch.weights[row]
             time = state["wanted_clock"]
             if state["half_life"]:

@@ -8,6 +8,7 @@ import logging
 import pickle
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,6 +16,7 @@ import numpy as np
 
 from streamnb.model.format.schema import Tuning
 from streamnb.model.formulas.runs import LONG_RUN, MOST_CREDIT, is_skewed
+from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.input.labels import Labels
 from streamnb.model.jit import Floats, Ints
 from streamnb.model.settings import Kind
@@ -46,7 +48,21 @@ def learn_in_any_order(model: ModelState, examples: Examples) -> None:
 
 class _Kept(NamedTuple):
     draws: Floats
-    pickled: bytes  # The rows, labels, weights and times. As dicts they would take far more memory.
+    pickled: bytes  # A `_Sample`. As dicts its rows would take far more memory.
+
+
+class _Sample(NamedTuple):
+    rows: Sequence[Any]
+    labels: Labels
+    weights: Floats
+    times: Floats
+
+    def only(self, places: Ints) -> "_Sample":
+        rows = self.rows
+        rows = rows.only(places) if type(rows) is EncodedRows else [rows[n] for n in places]
+        labels = Labels(self.labels.distinct, self.labels.codes[places])
+        times = self.times[places] if len(self.times) else NO_TIMES
+        return _Sample(rows, labels, self.weights[places], times)
 
 
 class Reservoir:
@@ -66,9 +82,8 @@ class Reservoir:
         if not _can_refit(self._model):
             return
         self._latest.extend(self._model.class_numbers(examples.labels).tolist())
-        times = examples.times.tolist() or [None] * len(rows)
-        chunk = zip(rows, examples.labels, examples.weights.tolist(), times, strict=True)
-        self._keep(self._random.random(len(rows)), list(chunk))
+        chunk = _Sample(rows, examples.labels, examples.weights, examples.times)
+        self._keep(self._random.random(len(rows)), chunk)
         while self.rows > self._most_rows or self._bytes > _MOST_BYTES:
             self._share /= 2
             for draws, chunk_kept in self._take_all():
@@ -78,22 +93,18 @@ class Reservoir:
         model = self._model
         if self.rows < _LEAST_ROWS or not is_spoilt(model, np.array(self._latest)):
             return
-        sample = [example for _, chunk in self._take_all() for example in chunk]
-        rows, labels, weights, times = zip(*sample, strict=True)
-        dated = np.array(times) if model.settings.uses_event_time else NO_TIMES
-        _refit(
-            model,
-            Examples(model.checker.check(rows), Labels.checked(labels), np.array(weights), dated),
-        )
+        rows, labels, weights, times = zip(*(chunk for _, chunk in self._take_all()), strict=True)
+        features, truths = model.checker.check([*chain(*rows)]), Labels.checked([*chain(*labels)])
+        _refit(model, Examples(features, truths, np.concatenate(weights), np.concatenate(times)))
 
-    def _keep(self, draws: Floats, chunk: list[Any]) -> None:
+    def _keep(self, draws: Floats, chunk: _Sample) -> None:
         places = np.flatnonzero(draws < self._share)
         if len(places):
-            self._kept.append(_Kept(draws[places], pickle.dumps([chunk[n] for n in places])))
+            self._kept.append(_Kept(draws[places], pickle.dumps(chunk.only(places))))
             self.rows += len(places)
             self._bytes += len(self._kept[-1].pickled)
 
-    def _take_all(self) -> Iterator[tuple[Floats, list[Any]]]:
+    def _take_all(self) -> Iterator[tuple[Floats, _Sample]]:
         kept, self._kept, self.rows, self._bytes = self._kept, [], 0, 0
         return ((draws, pickle.loads(pickled)) for draws, pickled in kept)
 

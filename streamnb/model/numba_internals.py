@@ -1,4 +1,4 @@
-"""Every private name of Numba and llvmlite that streamnb uses.
+"""The private names of Numba and llvmlite that streamnb uses, with the other `numba_` modules.
 
 A release of Numba may rename any of them. An override or an attribute with an outdated name would
 be ignored in silence, and stale kernels could be loaded. So importing this checks each name.
@@ -20,12 +20,9 @@ from numba.extending import intrinsic
 
 # Leave out reference counting and the wrapper for C callers, and divide by zero as NumPy does.
 KERNEL_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-# A function that only kernels call needs no wrapper for Python either.
-SUBROUTINE_OPTIONS = KERNEL_OPTIONS | {"no_cpython_wrapper": True}
-INLINE_OPTIONS = SUBROUTINE_OPTIONS | {"forceinline": True}
 
 
-def _require(module: object, path: str, *, uses: tuple[str, ...] = ()) -> None:
+def require(module: object, path: str, *, uses: tuple[str, ...] = ()) -> None:
     """Fail unless the module has this dotted name, and its code still refers to each of `uses`."""
     found: Any = reduce(lambda owner, name: getattr(owner, name, None), path.split("."), module)
     if found is None:
@@ -39,41 +36,42 @@ def _require(module: object, path: str, *, uses: tuple[str, ...] = ()) -> None:
         )
 
 
-for _option in INLINE_OPTIONS:
-    _require(cpu, f"CPUTargetOptions.{_option}")
+for _option in KERNEL_OPTIONS:
+    require(cpu, f"CPUTargetOptions.{_option}")
 for _name in "voidptr_t", "int32_t", "get_or_insert_function":
-    _require(cgutils, _name)
-_require(runtime, "rtsys.initialize")
-_require(
+    require(cgutils, _name)
+require(runtime, "rtsys.initialize")
+require(
     dispatcher,
     "Dispatcher.compile",
     uses=("_cache", "load_overload", "save_overload", "entry_point"),
 )
-_require(caching, "IndexDataCacheFile")
-_require(caching, "FunctionCache.__init__", uses=("_impl_class", "_impl", "filename_base"))
-_require(caching, "FunctionCache.cache_path")
-_require(caching, "FunctionCache._index_key")
-_require(caching, "FunctionCache._load_overload", uses=("_index_key", "_cache_file"))
-_require(caching, "FunctionCache.save_overload", uses=("_save_overload",))
-_require(caching, "FunctionCache._save_overload", uses=("_index_key", "_cache_file"))
-_require(caching, "CompileResultCacheImpl.__init__", uses=("_locator_classes",))
-_require(caching, "CompileResultCacheImpl._locator_classes")
-_require(caching, "UserProvidedCacheLocator.ensure_cache_path")
-_require(caching, "InTreeCacheLocator.from_function", uses=("ensure_cache_path",))
+require(caching, "IndexDataCacheFile")
+require(caching, "FunctionCache.__init__", uses=("_impl_class", "_impl", "filename_base"))
+require(caching, "FunctionCache.cache_path")
+require(caching, "FunctionCache._index_key")
+require(caching, "FunctionCache._load_overload", uses=("_index_key", "_cache_file"))
+require(caching, "FunctionCache.save_overload", uses=("_save_overload",))
+require(caching, "FunctionCache._save_overload", uses=("_index_key", "_cache_file"))
+require(caching, "CompileResultCacheImpl.__init__", uses=("_locator_classes",))
+require(caching, "CompileResultCacheImpl._locator_classes")
+require(caching, "UserProvidedCacheLocator.ensure_cache_path")
+require(caching, "InTreeCacheLocator.from_function", uses=("ensure_cache_path",))
 
 
-def _digest(paths: list[Path]) -> str:
+@cache
+def _folder_digest(folder: Path) -> str:
+    paths = sorted(folder.rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12]
 
 
-_MODEL_FOLDER = Path(__file__).parent
-_MODEL_DIGEST = _digest(sorted(_MODEL_FOLDER.rglob("*.py")))
+_MODEL_DIGEST = _folder_digest(Path(__file__).parent)
 
 
 @cache
 def _announce_compilation() -> None:
     logging.getLogger("streamnb").warning(
-        "Compiling streamnb's kernels that this needs. It can take a minute; they are then kept."
+        "Compiling streamnb's kernels that this needs. It takes some seconds; they are then kept."
     )
 
 
@@ -101,7 +99,7 @@ class _Folders(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
-    """A kernel is fresh while the contents of the source files under model/ are the same.
+    """A kernel is fresh while the contents of the files in its folder and in model/ are the same.
 
     Numba checks only a kernel's own file, and would serve stale code for what the kernel calls.
     """
@@ -112,7 +110,7 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         # With the digest in their names, the files of other versions are never even opened.
         name = f"{_MODEL_DIGEST}.{self._impl.filename_base}"
-        own_source = _digest([Path(inspect.getfile(function))])
+        own_source = _folder_digest(Path(inspect.getfile(function)).parent)
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, own_source)
 
     def save_overload(self, sig: object, data: object) -> None:

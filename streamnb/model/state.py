@@ -18,7 +18,7 @@ from streamnb.model.counts.dump import Dump, Mask
 from streamnb.model.counts.eviction import choose_victims, in_common
 from streamnb.model.counts.store import UNLIMITED, CountStore
 from streamnb.model.counts.tables import Tables
-from streamnb.model.counts.workspace import Workspace, workspace_for
+from streamnb.model.counts.workspace import Workspace, shares_of, workspace_for
 from streamnb.model.format.schema import Tuning
 from streamnb.model.format.stored import Header, Stored, no_counts
 from streamnb.model.formulas.scoring import score_rows
@@ -385,7 +385,7 @@ class ModelState:
             if live and (len(live[0]) < len(classes.labels) or (len(weights) and weights[0] < 0)):
                 live = self._live = None
             end = len(weights) * copies
-            fixed = work, self.formula, self._unweighted
+            fixed = shares_of(work, copies), self.formula, self._unweighted
             while (
                 stop := learn_rows(self.tables, rows, batch, row, *fixed, self.kernel_weights)
             ) != end:

@@ -1,4 +1,4 @@
-"""Compiling or loading kernels ahead of need. `python -m streamnb.model.warm_up` does them all."""
+"""Compiling or loading the model's kernels ahead of need."""
 
 import numpy as np
 from msgspec import UNSET
@@ -53,7 +53,7 @@ def warm_up(
         correct(model, examples, examples)
 
 
-if __name__ == "__main__":
+def warm_up_every_kind() -> None:
     for settings in EVERY_KIND:
         warm_up(settings, explains=True, awaits_labels=True)
     model = ModelState(EVERY_KIND[0])

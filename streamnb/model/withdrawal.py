@@ -62,7 +62,7 @@ from streamnb.model.formulas.weighted import (
     weigh_row_weighted,
 )
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Ints, inline, inline_early, kernel, subroutine
+from streamnb.model.jit import Floats, Ints, inline, kernel, subroutine
 from streamnb.model.settings import Formula
 from streamnb.model.state import Examples, ModelState
 from streamnb.model.weights.patterns import Weights
@@ -192,7 +192,7 @@ def _reverse(
         cell["weight"] = _stepped_back(cell["weight"] + 0.0, d, rate, squares)
 
 
-@inline_early
+@inline
 def _reverse_trust(
     weights: Weights, work: Workspace, feature_count: int, classes: int, y: int, importance: float
 ) -> None:
@@ -223,7 +223,7 @@ def _reverse_trust(
             )
 
 
-@inline_early
+@inline
 def _uncount_patterns(weights: Weights, y: int, amount: float) -> None:
     """A row that was counted left this amount in each of its patterns. An easy one left none."""
     table, row, found = weights.table, weights.patterns.row[0], weights.patterns.found

@@ -25,7 +25,7 @@ from streamnb.model.counts.tables import (
     summed,
 )
 from streamnb.model.counts.workspace import Workspace
-from streamnb.model.jit import Struct, inline, inline_early, subroutine
+from streamnb.model.jit import Struct, inline, subroutine
 
 # Stored amounts double with each half-life. This is far short of 1,024, where float64 overflows.
 HALF_LIVES_PER_SWEEP = 64
@@ -35,7 +35,7 @@ FAINTEST = 1e-100
 _MOMENT_ERROR = 1e-12
 
 
-@inline_early
+@inline
 def add_row(
     tables: Tables, work: Workspace, feature_count: int, class_index: int, weight: float
 ) -> None:

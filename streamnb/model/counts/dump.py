@@ -28,7 +28,7 @@ from streamnb.model.counts.tables import (
     summed,
 )
 from streamnb.model.format.schema import FIELD_COLUMNS
-from streamnb.model.jit import Bytes, Floats, Ints, inline, inline_early, kernel, upkeep_kernel
+from streamnb.model.jit import Bytes, Floats, Ints, inline, kernel, upkeep_kernel
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -240,7 +240,7 @@ def _add_keys(
     return True
 
 
-@inline_early
+@inline
 def _add_cell(
     tables: Tables, is_fields: bool, key: int, class_index: int, cell: Floats, factor: float
 ) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from streamnb.model.jit import Bytes, Floats, Structs, inline, inline_early, upkeep_kernel
+from streamnb.model.jit import Bytes, Floats, Structs, inline, upkeep_kernel
 from streamnb.model.numba_internals import prefetch
+from streamnb.model.numba_references import by_reference
 
 MISSING = -1
 FULL = -2
@@ -31,7 +32,6 @@ _KEY = np.dtype(
         ("first_cell", "u4"),
         ("cell_count", "u2"),
         ("cell_room", "u2"),
-        ("place_in_row", "u4"),  # Where the current row has this key, to spot a repeated token.
     ]
 )
 _USAGE = np.dtype(
@@ -47,6 +47,7 @@ _HALF = uint64(32)
 MIXER = uint64(0x9E3779B97F4A7C15)
 
 
+@by_reference
 class HashTable(NamedTuple):
     # A slot is 32 bits of the hash, then the key's number plus 1. At least half are empty.
     slots: NDArray[np.uint64]
@@ -142,7 +143,7 @@ def hash_of(table: HashTable, group: int, text: Bytes, start: int, length: int) 
 
 
 @inline
-def _same_text(one: Bytes, one_start: int, other: Bytes, other_start: int, length: int) -> bool:
+def same_text(one: Bytes, one_start: int, other: Bytes, other_start: int, length: int) -> bool:
     done = 0
     while done < length:
         left = length - done
@@ -165,7 +166,7 @@ def likely_key(table: HashTable, hashed: np.uint64) -> np.uint64:
     return key
 
 
-@inline_early
+@inline
 def find(table: HashTable, group: int, text: Bytes, start: int, length: int, insert: bool) -> int:
     """The key's number, or MISSING, or FULL when there is no room to insert it."""
     hashed = hash_of(table, group, text, start, length)
@@ -192,7 +193,7 @@ def find_hashed(
             if (
                 key["group"] == group
                 and key["text_length"] == length
-                and _same_text(table.text, key["text_start"], text, start, length)
+                and same_text(table.text, key["text_start"], text, start, length)
             ):
                 return np.int64(found)  # type: ignore[return-value]
         at = (at + uint64(1)) & mask
@@ -208,7 +209,7 @@ def find_hashed(
         table.text[uint64(usage["text"] + byte)] = text[uint64(start + byte)]
     key = table.keys[number]
     key["text_start"], key["text_length"], key["group"] = usage["text"], length, group
-    key["first_cell"] = key["cell_count"] = key["cell_room"] = key["place_in_row"] = 0
+    key["first_cell"] = key["cell_count"] = key["cell_room"] = 0
     table.slots[at] = hashed << _HALF | uint64(number + 1)
     usage["keys"] += 1
     usage["text"] += length

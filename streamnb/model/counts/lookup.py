@@ -6,6 +6,7 @@ from numpy import uint64
 from streamnb.model.counts.hash_table import (
     FULL,
     MISSING,
+    MIXER,
     HashTable,
     find,
     find_hashed,
@@ -18,7 +19,7 @@ from streamnb.model.counts.tenants import append_own_features
 from streamnb.model.counts.workspace import Workspace
 from streamnb.model.input.packed_rows import EMPTY, MAP, NUMBER, Item, Rows, declaration, read_item
 from streamnb.model.input.tokens import append_words, lower_whole, tokenise
-from streamnb.model.jit import Struct, inline, inline_early
+from streamnb.model.jit import Struct, inline
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.settings import Formula, Kind
 
@@ -26,21 +27,38 @@ from streamnb.model.settings import Formula, Kind
 BIN_BITS = (0, 3, 6)
 _ZERO_BIN = 0xFF << 24
 _KEYS_THAT_STAY_CACHED = 16_000
+_FEWEST_SLOTS = 512
+
+
+@inline
+def _mask_for(work: Workspace, keys: int) -> np.uint64:
+    """A few keys use only the start of `work.places`, which then stays in the cache."""
+    slots = _FEWEST_SLOTS
+    while slots < 4 * keys:
+        slots *= 2
+    return uint64(min(slots, len(work.places)) - 1)
 
 
 @inline
 def _append_key(
-    values: HashTable, work: Workspace, end: int, key: int, count: float, once: bool
+    work: Workspace, first: int, end: int, mask: np.uint64, key: int, count: float, once: bool
 ) -> int:
-    """Append the key to the row's `end` keys, or count it again. Return the new `end`."""
+    """Append the key to the feature's keys from `first` to `end`, or count it again.
+
+    Return the new `end`. A slot of `work.places` is taken only if its place points back at it, so
+    none needs clearing.
+    """
     if key < 0:
         return end if key == MISSING else FULL
-    entry = values.keys[uint64(key)]
-    place = entry["place_in_row"]
-    if place < end and work.keys[place] == key:
-        work.counts[place] += 0.0 if once else count
-        return end
-    entry["place_in_row"] = end
+    slot = uint64(key) * MIXER >> uint64(40) & mask
+    place = work.places[slot]["place"]
+    while first <= place < end and work.places[place]["slot"] == slot:
+        if work.keys[place] == key:
+            work.counts[place] += 0.0 if once else count
+            return end
+        slot = (slot + uint64(1)) & mask
+        place = work.places[slot]["place"]
+    work.places[slot]["place"], work.places[uint64(end)]["slot"] = end, slot
     work.keys[uint64(end)] = key
     work.counts[uint64(end)] = 1.0 if once else count
     return end + 1
@@ -77,7 +95,7 @@ def _token_span(work: Workspace, tokens: int, place: int) -> tuple[int, int]:
     return start, work.token_ends[uint64(first + span)] - start
 
 
-@inline_early
+@inline
 def _append_tokens(
     values: HashTable,
     work: Workspace,
@@ -107,13 +125,14 @@ def _append_tokens(
             entry = values.keys[likely_key(values, work.hashes[uint64(place)])]
             prefetch(values.text, entry["text_start"])
             prefetch(values.cells, entry["first_cell"])
+    first, mask = end, _mask_for(work, total)
     for place in range(total):
         start, length = _token_span(work, tokens, place)
         hashed = work.hashes[uint64(place)]
         key = find_hashed(values, hashed, group, work.text, start, length, insert)
         if place == 0 or not is_whole:
             feature["last_key"] = key
-        end = _append_key(values, work, end, key, 1.0, once)
+        end = _append_key(work, first, end, mask, key, 1.0, once)
         if end == FULL:
             return FULL
     return end
@@ -173,13 +192,14 @@ def look_up(
         feature["id"], feature["is_own"] = field_id, False
         once = formula.robust or formula.bernoulli
         if value.type == MAP:
+            first, mask = end, _mask_for(work, value.length)
             for _ in range(value.length):
                 token = read_item(packed, at)
                 count = read_item(packed, token.after)
                 at = count.after
                 if field != MISSING and end != FULL:
                     key = find(values, 2 * field, packed, token.start, token.length, insert)
-                    end = _append_key(values, work, end, key, count.number, once)
+                    end = _append_key(work, first, end, mask, key, count.number, once)
         elif field == MISSING:
             pass
         elif value.type == NUMBER:

@@ -23,6 +23,7 @@ from streamnb.model.counts.hash_table import (
 from streamnb.model.format.schema import FIELD_COLUMNS, VALUE_COLUMNS
 from streamnb.model.formulas.parameters import Parameters, untuned_parameters, with_more_fields
 from streamnb.model.jit import Floats, Ints, Structs, inline, subroutine
+from streamnb.model.numba_references import by_reference
 
 # The columns of a field's cell, after its class: the rows in which it had tokens and their total;
 # the rows in which it was a number, their mean, and their sum of squared deviations.
@@ -56,6 +57,7 @@ _STATE = np.dtype(
 )
 
 
+@by_reference
 class Tables(NamedTuple):
     """The counts at one half-life. Adaptive mode has several such copies, the others one."""
 

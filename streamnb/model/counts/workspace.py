@@ -1,5 +1,6 @@
 """Scratch arrays for the row that is being scored or counted."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,10 @@ from numpy.typing import NDArray
 
 from streamnb.model.counts.hash_table import PADDING
 from streamnb.model.input.limits import MAX_FIELDS
-from streamnb.model.jit import Bytes, Floats, Ints, Structs, inline
+from streamnb.model.jit import Bytes, Floats, Ints, Structs
+from streamnb.model.numba_references import by_reference
 from streamnb.model.settings import ADAPTIVE_HALF_LIVES
+from streamnb.model.threads import scratch
 
 # A feature is one field of the row, with its value. Its tokens or bins are `keys[first:last]`.
 _FEATURE = np.dtype(
@@ -51,8 +54,10 @@ _MOST_EVIDENCE = 1 << 22
 DENSITY_SLOTS = 64
 CENTRE, PRECISION, POWER, OFFSET = range(4)
 _SLOT = np.dtype([("field", "i8"), ("deviation", "f8")])
+_PLACE = np.dtype([("place", "u4"), ("slot", "u4")])
 
 
+@by_reference
 class Workspace(NamedTuple):
     text: Bytes
     token_ends: Ints
@@ -60,27 +65,25 @@ class Workspace(NamedTuple):
     keys: Ints
     counts: Floats
     hashes: NDArray[np.uint64]
+    places: Structs  # A hash set of the places in `keys`, to spot a repeated token.
     per_class: Floats
     terms: Floats  # What is added up to give each class its score: see `weigh_row`.
     slots: Structs
     densities: Floats
 
 
-@inline
-def share_of(work: Workspace, copy: int, copies: int) -> Workspace:
-    """The workspace with features and keys of this copy's own, so that all can hold one row."""
-    features, keys = copy * (len(work.features) // copies), copy * (len(work.keys) // copies)
-    return Workspace(
-        work.text,
-        work.token_ends,
-        work.features[features:],
-        work.keys[keys:],
-        work.counts[keys:],
-        work.hashes,
-        work.per_class,
-        work.terms,
-        work.slots,
-        work.densities,
+def shares_of(work: Workspace, copies: int) -> tuple[Workspace, ...]:
+    """The workspace with features and keys of each copy's own, so that all can hold one row."""
+    if copies == 1:
+        return (work,)
+    features, keys = len(work.features) // copies, len(work.keys) // copies
+    return tuple(
+        work._replace(
+            features=work.features[copy * features :],
+            keys=work.keys[copy * keys :],
+            counts=work.counts[copy * keys :],
+        )
+        for copy in range(copies)
     )
 
 
@@ -96,6 +99,7 @@ def _workspace(row_bytes: int, classes: int, adaptive: bool) -> Workspace:
         np.empty(copies * 2 * row_bytes, np.int64),
         np.empty(copies * 2 * row_bytes),
         np.empty(2 * row_bytes, np.uint64),
+        np.empty(1 << (3 * row_bytes).bit_length(), _PLACE),
         np.empty((SHARED_TERMS + 1, classes)),
         np.empty((WEIGHTED_TERMS + 1 + kept, classes)),
         np.empty(DENSITY_SLOTS, _SLOT),
@@ -104,11 +108,12 @@ def _workspace(row_bytes: int, classes: int, adaptive: bool) -> Workspace:
 
 
 _USUAL_ROW_BYTES, _USUAL_CLASSES = 1 << 14, 104
-_usual = _workspace(_USUAL_ROW_BYTES, _USUAL_CLASSES, adaptive=True)
+_usual_workspace = partial(_workspace, _USUAL_ROW_BYTES, _USUAL_CLASSES, adaptive=True)
+_shared = _usual_workspace()
 
 
 def workspace_for(row_bytes: int, classes: int, adaptive: bool = False) -> Workspace:
-    """Threads can share the usual one, since nothing in it outlives a call to a kernel."""
+    """The usual one can be used again, since nothing in it outlives a call to a kernel."""
     if row_bytes <= _USUAL_ROW_BYTES and classes <= _USUAL_CLASSES:
-        return _usual
+        return scratch(_shared, _usual_workspace)
     return _workspace(row_bytes, classes, adaptive)

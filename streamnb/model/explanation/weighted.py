@@ -41,7 +41,7 @@ from streamnb.model.formulas.weighted import (
     weigh_row_weighted,
 )
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Ints, inline, inline_early, kernel
+from streamnb.model.jit import Floats, Ints, inline, kernel
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.slots import slot_in
@@ -126,7 +126,7 @@ def token_gap(tables: Tables, work: Workspace, key: int, pair: Ints) -> float:
     return gap
 
 
-@inline_early
+@inline
 def _credit_patterns(
     tables: Tables, weights: Weights, work: Workspace, pair: Ints, shares: Floats
 ) -> None:

@@ -44,18 +44,23 @@ def handicap_beside(table: WeightTable) -> float:
 
 @inline
 def set_mix(copies: tuple[Tables, ...], handicap: float) -> None:
-    """Set each copy's share of a prediction. The handicap adds to the loss of all but the first."""
+    """Set each copy's share of a prediction. The handicap adds to the loss of all but the first.
+
+    Only the final shares are written, so threads that score side by side write the same.
+    """
     least, total = math.inf, 0.0
     for copy, tables in enumerate(copies):
-        overall = tables.parameters.overall[0]
-        overall["mix"] = overall["loss"] + (handicap if copy else 0.0)
-        least = min(least, overall["mix"])
-    for tables in copies:
-        overall = tables.parameters.overall[0]
-        overall["mix"] = math.exp(-MIX_SHARPNESS * (overall["mix"] - least))
-        total += overall["mix"]
-    for tables in copies:
-        tables.parameters.overall[0]["mix"] /= total
+        least = min(least, _loss(tables, copy, handicap))
+    for copy, tables in enumerate(copies):
+        total += math.exp(-MIX_SHARPNESS * (_loss(tables, copy, handicap) - least))
+    for copy, tables in enumerate(copies):
+        share = math.exp(-MIX_SHARPNESS * (_loss(tables, copy, handicap) - least)) / total
+        tables.parameters.overall[0]["mix"] = share
+
+
+@inline
+def _loss(tables: Tables, copy: int, handicap: float) -> float:
+    return float(tables.parameters.overall[0]["loss"] + (handicap if copy else 0.0))
 
 
 @inline

@@ -72,7 +72,7 @@ from streamnb.model.formulas.weighted import (
     feature_share,
     softmax,
 )
-from streamnb.model.jit import Floats, Struct, inline, inline_early, subroutine
+from streamnb.model.jit import Floats, Struct, inline, subroutine
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.slots import slot_in
 from streamnb.model.weights.table import (
@@ -211,7 +211,7 @@ def _step_w(table: WeightTable, slot: int, start: float, d: float) -> None:
         cell["weight"] = min(max(cell["weight"], -start), MOST_WEIGHT)
 
 
-@inline_early
+@inline
 def _step_trust(weights: Weights, work: Workspace, feature_count: int, classes: int) -> None:
     """Step γ, each w and each b."""
     table, per_class, g = weights.table, work.per_class, work.per_class[GRADIENT]
@@ -238,7 +238,7 @@ def _step_trust(weights: Weights, work: Workspace, feature_count: int, classes: 
             _step(cell_to_change(table, BIAS_SLOT, c), g[c], BIAS_STEP, 1.0)
 
 
-@inline_early
+@inline
 def _step_tokens(
     tables: Tables, table: WeightTable, work: Workspace, feature_count: int, live_classes: int
 ) -> None:
@@ -268,7 +268,7 @@ def _step_tenant(table: WeightTable, work: Workspace, slot: int, classes: int, u
         cell["weight"] = max(cell["weight"], 0.0)
 
 
-@inline_early
+@inline
 def _learn_patterns(weights: Weights, g: Floats, y: int, importance: float, unit: float) -> None:
     """Count each tile and gram for the class, and step its v in each class that has a cell."""
     table, row = weights.table, weights.patterns.row[0]

@@ -6,13 +6,13 @@ from streamnb.model.counts.hash_table import HashTable
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.workspace import CENTRE, EVIDENCE, OFFSET, POWER, PRECISION, Workspace
 from streamnb.model.formulas.moments import MAX_DISTANCE, density_slot, read_moments
-from streamnb.model.jit import Floats, Struct, inline_early, subroutine
+from streamnb.model.jit import Floats, Struct, inline, subroutine
 
 # A class's variance is at least this share of V.
 VARIANCE_FLOOR = 1e-9
 
 
-@inline_early
+@inline
 def gaussian_number(tables: Tables, work: Workspace, feature: Struct) -> int:
     """l_c = −log σ_c − (x − μ_c)² / 2σ_c². A constant column says nothing."""
     classes, place = len(tables.class_weights), density_slot(feature["field"])

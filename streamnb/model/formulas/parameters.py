@@ -7,6 +7,7 @@ import numpy as np
 
 from streamnb.model.format.schema import UNTUNED, TunedWeight, Tuning
 from streamnb.model.jit import Structs
+from streamnb.model.numba_references import by_reference
 
 _OVERALL = np.dtype(
     [
@@ -25,6 +26,7 @@ _PER_FIELD = np.dtype([("weight", "f8"), ("squares", "f8")])
 FieldKeys = Callable[[], dict[str, int]]
 
 
+@by_reference
 class Parameters(NamedTuple):
     overall: Structs  # One element.
     per_field: Structs  # By the field's key.

@@ -21,7 +21,7 @@ from streamnb.model.counts.workspace import (
 )
 from streamnb.model.formulas.moments import MAX_DISTANCE, density_slot, read_moments
 from streamnb.model.formulas.smoothing import FORGOTTEN
-from streamnb.model.jit import Floats, Struct, inline, inline_early, subroutine
+from streamnb.model.jit import Floats, Struct, inline, subroutine
 
 # Each class is shrunk towards the whole field, as if by this many rows with its mean and variance.
 MEAN_PRIOR_ROWS = 0.01
@@ -37,7 +37,7 @@ _LEAST_RATIO = math.exp(LEAST_EVIDENCE)
 _EXPONENT_BITS = uint64(0x7FF << 52)
 
 
-@inline_early
+@inline
 def robust_number(tables: Tables, work: Workspace, feature: Struct, by_series: bool) -> int:
     """Start from log StudentT(x; ν_c, μ_c, σ_c), and refine it. A constant column says nothing."""
     classes, place = len(tables.class_weights), density_slot(feature["field"])

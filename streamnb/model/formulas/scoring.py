@@ -23,12 +23,12 @@ from streamnb.model.formulas.robust_numbers import lone_number, robust_number
 from streamnb.model.formulas.robust_tokens import robust_tokens
 from streamnb.model.formulas.weighted import answer, weigh_row_weighted
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Ints, Struct, inline, inline_early, row_kernel
+from streamnb.model.jit import Floats, Ints, Struct, inline, row_kernel
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
 
 
-@inline_early
+@inline
 def feature_evidence(
     tables: Tables, work: Workspace, feature: Struct, formula: Formula, live_classes: int
 ) -> int:
@@ -123,7 +123,7 @@ def blend(tables: Tables, work: Workspace, feature_count: int, formula: Formula)
     return highest > -math.inf
 
 
-@inline_early
+@inline
 def score_row(
     tables: Tables, work: Workspace, feature_count: int, formula: Formula, live_classes: int
 ) -> bool:

@@ -21,7 +21,7 @@ from streamnb.model.counts.workspace import (
 )
 from streamnb.model.formulas.robust_numbers import lone_number, robust_number
 from streamnb.model.formulas.robust_tokens import robust_tokens
-from streamnb.model.jit import Floats, Struct, inline, inline_early
+from streamnb.model.jit import Floats, Struct, inline
 
 
 @inline
@@ -48,7 +48,7 @@ def write_own_prior(tables: Tables, work: Workspace, tenant: Struct) -> None:
         per_class[OWN_LIFT, c], per_class[OWN_LOG_PRIOR, c] = lift, per_class[LOG_PRIOR, c] + lift
 
 
-@inline_early
+@inline
 def own_evidence(tables: Tables, work: Workspace, feature: Struct, live_classes: int) -> int:
     """Write l'_j to EVIDENCE, and return how many of the values the tenant has had."""
     if not is_live(tables.fields, feature["field"]):

@@ -69,7 +69,7 @@ from streamnb.model.formulas.runs import is_wary
 from streamnb.model.formulas.smoothing import FORGOTTEN, LARGEST_PRODUCT
 from streamnb.model.formulas.tenant import own_evidence, tenant_place, write_own_prior
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Struct, inline, inline_early, subroutine
+from streamnb.model.jit import Floats, Struct, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.weights.grams import append_grams
 from streamnb.model.weights.patterns import (
@@ -263,7 +263,7 @@ def blend_terms(
     softmax(score, classes, out)
 
 
-@inline_early
+@inline
 def _weigh_features(
     tables: Tables, weights: Weights, work: Workspace, feature_count: int, live_classes: int
 ) -> None:
@@ -318,7 +318,7 @@ def _hash_tokens(tables: Tables, table: WeightTable, work: Workspace, feature: S
     feature["value_hash"] = whole
 
 
-@inline_early
+@inline
 def _find_patterns(
     tables: Tables, weights: Weights, rows: Rows, work: Workspace, feature_count: int
 ) -> None:
@@ -345,7 +345,7 @@ def _find_patterns(
     row["cells"] = cells
 
 
-@inline_early
+@inline
 def _weigh_tokens(
     tables: Tables, weights: Weights, work: Workspace, feature_count: int, live_classes: int
 ) -> None:
@@ -366,7 +366,7 @@ def _weigh_tokens(
                     work.terms[Z, c] += weight * math.log(1.0 + count * inverse[c])
 
 
-@inline_early
+@inline
 def _weigh_patterns(tables: Tables, weights: Weights, work: Workspace, live_classes: int) -> None:
     """Write T and N, and add the patterns' own weights to z."""
     table, row, classes = weights.table, weights.patterns.row[0], len(tables.class_weights)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streamnb.errors import InputError, RefusalKind
 from streamnb.model.counts.hash_table import FULL, PADDING, HashTable, empty_table, find, grown
 from streamnb.model.input.among import Allowed
+from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.input.flatten import FlatRow, as_dict, cross, flatten, plain, renamed
 from streamnb.model.input.folding import ascii_table, folding_table
 from streamnb.model.input.limits import MAX_ROW_BYTES, MAX_TOKENS
@@ -135,14 +136,19 @@ class RowChecker:
 
     def _mended(self, rows: Sequence[Any], packed: Rows) -> CheckedRows:
         """Flatten only the rows that need it, so that one accent does not slow a whole batch."""
+        places = np.flatnonzero(packed.starts == IRREGULAR).tolist()
+        if type(rows) is EncodedRows:
+            return self._pack(rows.changed(places, self.flat), packed.declared, flattened=True)
         mended = list(rows)
-        for place in np.flatnonzero(packed.starts == IRREGULAR).tolist():
+        for place in places:
             mended[place] = self.flat(mended[place])
         return self._pack(mended, packed.declared, flattened=True)
 
     def _pack(self, rows: Sequence[Any], declared: HashTable, flattened: bool) -> CheckedRows:
-        packed = bytearray()
-        _ENCODER.encode_into(rows, packed)
+        if type(rows) is EncodedRows:
+            packed = rows.as_array()
+        else:
+            _ENCODER.encode_into(rows, packed := bytearray())
         packed += TRAILER
         # For a single row, the named tuples' own constructors would take as long as the packing.
         starts = np.empty(len(rows), _INDEX)

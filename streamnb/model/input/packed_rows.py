@@ -14,6 +14,7 @@ from streamnb.model.input.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_NUMBER,
 from streamnb.model.input.numbers import LONGEST_SPELLING
 from streamnb.model.input.tokens import Characters, may_be_number, needs_folding
 from streamnb.model.jit import Bytes, Ints, inline, row_kernel
+from streamnb.model.numba_references import by_reference
 from streamnb.model.settings import Kind
 
 EMPTY, NUMBER, STRING, MAP, ARRAY, OTHER = range(6)
@@ -26,6 +27,7 @@ _TRAILER_LENGTH = len(TRAILER)
 _EXACT_INTEGERS = 2.0**53
 
 
+@by_reference
 class Rows(NamedTuple):
     packed: Bytes
     starts: Ints

@@ -89,7 +89,7 @@ def may_be_number(characters: Characters, text: Bytes, start: int, end: int) -> 
 
 
 @inline
-def _write_character(out: Bytes, at: int, code: int) -> int:
+def write_character(out: Bytes, at: int, code: int) -> int:
     if code < 0x80:
         out[uint64(at)] = code
         return at + 1
@@ -114,7 +114,7 @@ def lower_whole(
         role, lower, start = read_character(characters, text, start)
         if role == SPACE or role == CJK:  # noqa: SIM109
             return -1, False
-        written = _write_character(out, written, lower)
+        written = write_character(out, written, lower)
         has_punctuation |= role == PUNCTUATION
     return written, has_punctuation
 
@@ -127,7 +127,7 @@ def append_words(characters: Characters, out: Bytes, ends: Ints) -> int:
     while at < end:
         role, lower, at = read_character(characters, out, at)
         if role != PUNCTUATION:
-            written = _write_character(out, written, lower)
+            written = write_character(out, written, lower)
         if (role == PUNCTUATION or at == end) and written > ends[uint64(count)] + 1:
             count += 1
             ends[uint64(count)] = written
@@ -159,7 +159,7 @@ def tokenise(
         start = after
         # An accent never starts a word: the one that ends many emoji would join the next.
         if role == LETTER or (role == ACCENT and letters > 0 if robust else role == CJK):
-            written = _write_character(out, written, lower)
+            written = write_character(out, written, lower)
             letters += 1
             continue
         if letters >= shortest:
@@ -168,7 +168,7 @@ def tokenise(
             out[uint64(written)] = 0x20
         written, letters = ends[uint64(count)] + 1, 0
         if robust and role != SPACE:
-            written = _write_character(out, written, lower)
+            written = write_character(out, written, lower)
             count += 1
             ends[uint64(count)] = written
             out[uint64(written)] = 0x20

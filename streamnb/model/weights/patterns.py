@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamnb.model.counts.hash_table import cells_of, is_live
 from streamnb.model.counts.tables import COUNT, Tables
 from streamnb.model.jit import Struct, Structs, inline
+from streamnb.model.numba_references import by_reference
 from streamnb.model.weights.table import WeightTable
 
 TILES = 64
@@ -40,6 +41,7 @@ _ROW = np.dtype(
 )
 
 
+@by_reference
 class Patterns(NamedTuple):
     """Scratch arrays. All models share them, as what outlives a call depends on no model."""
 
@@ -50,6 +52,7 @@ class Patterns(NamedTuple):
     plans: Structs  # By plan, tile and member.
 
 
+@by_reference
 class Weights(NamedTuple):
     """All that a kernel needs for weighted mode, beside the counts."""
 
@@ -57,13 +60,17 @@ class Weights(NamedTuple):
     patterns: Patterns
 
 
-PATTERNS = Patterns(
-    np.zeros(1, _ROW),
-    np.zeros(TILES + MOST_GRAMS, _PATTERN),
-    np.zeros(8 * GRAM_CHARACTERS, np.uint64),
-    np.zeros(PLANS, np.uint64),
-    np.zeros((PLANS, TILES, WIDEST_TILE), _MEMBER),
-)
+def new_patterns() -> Patterns:
+    return Patterns(
+        np.zeros(1, _ROW),
+        np.zeros(TILES + MOST_GRAMS, _PATTERN),
+        np.zeros(8 * GRAM_CHARACTERS, np.uint64),
+        np.zeros(PLANS, np.uint64),
+        np.zeros((PLANS, TILES, WIDEST_TILE), _MEMBER),
+    )
+
+
+PATTERNS = new_patterns()
 
 
 @inline

@@ -18,8 +18,9 @@ from streamnb.model.format.schema import (
 from streamnb.model.formulas.runs import MOST_CREDIT, credit_of
 from streamnb.model.input.labels import Classes, canonical
 from streamnb.model.jit import Ints, Struct, Structs, inline, kernel, upkeep_kernel
+from streamnb.model.threads import scratch
 from streamnb.model.weights.entries import copied, faded, keys_of, renumbered, with_steps_scaled
-from streamnb.model.weights.patterns import PATTERNS, Weights
+from streamnb.model.weights.patterns import PATTERNS, Weights, new_patterns
 from streamnb.model.weights.table import (
     AMOUNTS,
     ENTRY,
@@ -65,7 +66,7 @@ class WeightStore:
 
     @property
     def for_kernels(self) -> Weights:
-        return Weights(self.table, PATTERNS)
+        return Weights(self.table, scratch(PATTERNS, new_patterns))
 
     @property
     def credit(self) -> float:

@@ -13,6 +13,7 @@ from numpy import uint64
 from streamnb.model.format.schema import FIELD_SLOTS, NO_CLASS
 from streamnb.model.jit import Struct, Structs, inline, subroutine
 from streamnb.model.numba_internals import prefetch
+from streamnb.model.numba_references import by_reference
 
 AMOUNTS = ("count", "weight", "squares")
 _GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)
@@ -43,6 +44,7 @@ _STATE = np.dtype(
 )
 
 
+@by_reference
 class WeightTable(NamedTuple):
     runs: Structs  # By a hash of the slot. Slot 0 marks a free place, and at least half are free.
     cells: Structs

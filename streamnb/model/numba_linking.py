@@ -1,0 +1,153 @@
+"""Compiles a kernel and all that it calls as one unit.
+
+Numba would make machine code of every function by itself, with all its callees optimised again
+inside it, and once more for each constant that it is called with.
+"""
+
+import gc
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import (
+    callwrapper,
+    cgutils,
+    codegen,
+    compiler,
+    imputils,
+    lowering,
+    registry,
+    types,
+    typing,
+)
+
+from streamnb.model.numba_internals import require
+
+for _name in "nrt", "error_model", "forceinline", "no_compile", "no_cpython_wrapper":
+    require(compiler, f"Flags.{_name}")
+require(compiler, "CompilerBase.__init__", uses=("state", "library", "targetctx"))
+for _name, _uses in {
+    "add_linking_library": ("_linking_libraries", "_ensure_finalized"),
+    "add_llvm_module": ("_optimize_functions",),
+    "_ensure_finalized": ("_finalized", "finalize"),
+    "finalize": ("_linking_libraries", "_optimize_final_module"),
+    "_optimize_final_module": ("_final_module", "_module_pass_manager"),
+}.items():
+    require(codegen, f"JITCodeLibrary.{_name}", uses=_uses)
+require(lowering, "BaseLower.create_cpython_wrapper", uses=("context", "create_cpython_wrapper"))
+require(callwrapper, "PyCallWrapper.build", uses=("build_wrapper",))
+require(callwrapper, "_GilManager.__init__", uses=("save_thread",))
+require(callwrapper, "_GilManager.emit_cleanup", uses=("restore_thread",))
+
+
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        """The one pass over the whole kernel does all of this."""
+
+
+class _Part(_Library):
+    """A subroutine's code, which becomes machine code only inside a kernel."""
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _Whole(_Library):
+    def finalize(self) -> None:
+        self._linking_libraries = list(_callees(self, set()))
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        """Numba's first round only serves reference counting."""
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = binding.Linkage.internal
+        passes, builder = self.codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+def _callees(library: Any, seen: set[Any]) -> Iterator[Any]:
+    """Each comes after one of its callers, as the linker drops a function that has none yet."""
+    for callee in library._linking_libraries:
+        if callee not in seen:
+            seen.add(callee)
+            yield callee
+            yield from _callees(callee, seen) if isinstance(callee, _Part) else ()
+
+
+class _Wrapper(callwrapper.PyCallWrapper):  # type: ignore[misc]
+    """Releases the GIL in a call that has a keyword. Numba would need a second kernel for that."""
+
+    def build_wrapper(self, api: Any, builder: Any, closure: Any, args: Any, keywords: Any) -> None:
+        save, restore = api.save_thread, api.restore_thread
+        releases, state = (
+            cgutils.is_not_null(builder, keywords),
+            cgutils.alloca_once(builder, api.voidptr),
+        )
+
+        def save_if_asked() -> None:
+            with builder.if_then(releases):
+                builder.store(save(), state)
+
+        def restore_if_saved(_: None) -> None:
+            with builder.if_then(releases):
+                restore(builder.load(state))
+
+        api.save_thread, api.restore_thread = save_if_asked, restore_if_saved
+        super().build_wrapper(api, builder, closure, args, keywords)
+
+
+def _add_wrapper(
+    context: Any, library: Any, description: Any, env: Any, helper: Any, release_gil: bool
+) -> None:
+    module = context.create_module("wrapper")
+    signature = context.call_conv.get_function_type(description.restype, description.argtypes)
+    callee = ir.Function(module, signature, description.llvm_func_name)
+    wrapper = callwrapper.PyCallWrapper if release_gil else _Wrapper
+    wrapper(context, module, callee, description, env, helper, release_gil=True).build()
+    library.add_ir_module(module)
+
+
+class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        context = self.state.targetctx  # A copy that only this kernel uses.
+        context.create_cpython_wrapper = partial(_add_wrapper, context)
+        self.state.library = _Whole(context.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        # Nearly all that the compiler makes lives on, so looking for garbage only takes time.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
+def let_kernels_call(function: Callable[..., Any], is_inlined: bool) -> None:
+    @cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags, target = compiler.Flags(), registry.cpu_target
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", is_inlined
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        contexts = target.typing_context, target.target_context
+        part = _Part(target.target_context.codegen(), function.__qualname__)
+        result = compiler.compile_extra(*contexts, function, arguments, None, flags, {}, part)
+        if not is_inlined:
+            part.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
+        return result
+
+    class _Call(typing.templates.AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return None if keywords else compiled(tuple(map(types.unliteral, arguments))).signature
+
+    typing.templates.infer_global(function, types.Function(_Call))
+
+    @imputils.lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        callee = compiled(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, arguments)

@@ -1,0 +1,71 @@
+"""Helper threads, whose kernels release the GIL and so run side by side.
+
+On any other thread a kernel that reads rows holds the GIL, which lets them all share one set of
+scratch arrays. A helper has a set of its own. While helpers score, their model must not change.
+"""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+Scratch = TypeVar("Scratch")
+
+# Past this many, the helpers would mostly wait for the GIL between their kernels.
+MOST_HELPERS = 4
+
+
+class _ThisThread(threading.local):
+    scratch: dict[Callable[[], Any], Any] | None = None  # Only a helper has any.
+
+
+this_thread = _ThisThread()
+
+
+def helpers(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, "streamnb-helper", lambda: setattr(this_thread, "scratch", {}))
+
+
+@contextmanager
+def as_helper() -> Iterator[None]:
+    """Make this thread a helper for a while. Its kernels would otherwise hold up the others."""
+    before, this_thread.scratch = this_thread.scratch, {}
+    try:
+        yield
+    finally:
+        this_thread.scratch = before
+
+
+def scratch(shared: Scratch, make: Callable[[], Scratch]) -> Scratch:
+    """The shared arrays or, on a helper, its own, which `make` is called once for."""
+    if (own := this_thread.scratch) is None:
+        return shared
+    if make not in own:
+        own[make] = make()
+    made: Scratch = own[make]
+    return made
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, math.floor(min(cores or 1, cpu_limit(Path("/")))))
+
+
+def cpu_limit(root: Path) -> float:
+    """The lowest quota, in cores, of this process's cgroup and those above it."""
+    top, own, limit = root / "sys/fs/cgroup", Path(), math.inf
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            own = Path(line.removeprefix("0::/")) if line.startswith("0::/") else own
+    version_1 = [top / "cpu/cpu.cfs_quota_us", top / "cpu/cpu.cfs_period_us"]
+    for files in *([top / group / "cpu.max"] for group in (own, *own.parents)), version_1:
+        # No limit is written as "max" or as -1.
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(map(Path.read_text, files)).split())
+            limit = min(limit, quota / period) if quota > 0 else limit
+    return limit
