@@ -36,12 +36,12 @@ faults: kernels
 
 bench: $(VENV)/.bench
 	@test -d "$(DATA)" || { echo "Name the folder of data sets: make bench DATA=..." >&2; exit 1; }
-	for part in library stream latency serve footprint tenants; do \
+	for part in library commands stream latency serve footprint tenants; do \
 		$(BIN)/python -m benchmarks.$$part --data "$(DATA)" || exit; done
 
 # Once, or every process that starts on a cold cache would compile them for itself.
 kernels: $(VENV)/.dev
-	$(BIN)/python -m streamnb.model.warm_up
+	$(BIN)/python -m streamnb.cli.warm_up
 
 # The upgrade test would otherwise fetch and compile the released version when it first needs it.
 released: $(VENV)/.dev

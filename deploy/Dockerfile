@@ -21,7 +21,7 @@ ENV PATH=/opt/venv/bin:$PATH \
 WORKDIR /app
 # A number, so that an orchestrator can tell that it is not root.
 USER 10001
-RUN python -m streamnb.model.warm_up
+RUN python -m streamnb.cli.warm_up
 # Last, so that editing a script neither reinstalls nor recompiles anything.
 COPY --chown=streamnb consumers consumers
 CMD ["streamnb", "--help"]

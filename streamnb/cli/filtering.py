@@ -55,7 +55,8 @@ class LabelFilter:
         """No chunk is empty."""
         has_kept = False
         for given in chunks:
-            places = [n for n, row in enumerate(given.rows) if not self._has_label(row)]
+            unchecked = () if given.ready else given.rows
+            places = [n for n, row in enumerate(unchecked) if not self._has_label(row)]
             chunk = self._without(given, places) if places else given
             if chunk.rows:
                 has_kept = True

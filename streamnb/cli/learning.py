@@ -3,12 +3,14 @@
 import fnmatch
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from streamnb.cli.filtering import LabelFilter, read_reshaped
+from streamnb.cli.filtering import LabelFilter
+from streamnb.cli.large_files import read_prepared
 from streamnb.cli.options.files import ReadingOptions
 from streamnb.cli.options.model import ModelOptions, RoleOptions
 from streamnb.cli.options.reshaping import ReshapingOptions
@@ -50,10 +52,21 @@ def labelled_chunks(
     options = replace(options, needs_labels=not skips, skips_unlabelled=skips)
     if needs_times:
         options = replace(options, time_column=model.roles.time)
-    chunks = read_reshaped(file, options, reshaping.steps("examples"), _LEARNING_CHUNK, activity)
+    steps, prepare = reshaping.steps("examples"), partial(_made_ready, model)
+    chunks = read_prepared(file, options, steps, _LEARNING_CHUNK, activity, prepare, 1)
     label_filter = LabelFilter(model.roles.label, skips)
     yield from label_filter.labelled(chunks)
     label_filter.log_count()
+
+
+def _made_ready(model: "ModelState", chunk: Chunk) -> Chunk:
+    from streamnb.model.input.encoded_rows import EncodedRows
+
+    if not isinstance(chunk.rows, EncodedRows):
+        return chunk
+    from streamnb.records.packing.roles import ready_examples
+
+    return chunk._replace(ready=ready_examples(chunk.rows, model))
 
 
 def examples_in(
@@ -69,7 +82,10 @@ def examples_in(
             chunk.warn_of_codes(model.settings, model.roles)
             chunk.warn_of_missing_id(fields.id)
             chunk.warn_of_missing(model.settings.tenant, model.roles.classes_field)
-        yield chunk, *taken(chunk, model)
+        if chunk.ready and not model.classes.past_limit(chunk.ready.examples.labels):
+            yield chunk, range(len(chunk.rows)), chunk.ready.examples
+        else:
+            yield chunk, *taken(chunk, model)
         look_alikes.check(model.classes.labels)
 
 
@@ -104,10 +120,12 @@ def warn_if_featureless(model: "ModelState") -> None:
         )
 
 
-def features_of(chunk: Chunk, places: Sequence[int], roles: Roles) -> list[dict[str, Any]]:
+def features_of(chunk: Chunk, places: Sequence[int], roles: Roles) -> Sequence[dict[str, Any]]:
     """The rows at these places, which lose their label, id, weight and time."""
     from streamnb.records.examples import remove_roles
 
+    if chunk.ready and len(places) == len(chunk.rows):
+        return chunk.ready.features
     rows = [chunk.rows[place] for place in places]
     remove_roles(rows, roles)
     return rows

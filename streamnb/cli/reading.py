@@ -6,26 +6,30 @@ import marshal
 import shlex
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from streamnb.cli.output.terminal import file_progress
 from streamnb.errors import InputError
 from streamnb.model.settings import Roles, Settings
 from streamnb.records.files import FileOptions, read_rows
 
+if TYPE_CHECKING:
+    from streamnb.records.packing.roles import ReadyExamples
+
 logger = logging.getLogger(__name__)
 
 _Numbered: TypeAlias = tuple[int, dict[str, Any]]
 
-_CHUNK_BYTES = 8 * 2**20
+CHUNK_BYTES = 8 * 2**20
 
 
 class Chunk(NamedTuple):
     file: str
-    lines: list[int]
-    rows: list[dict[str, Any]]
+    lines: Sequence[int]
+    rows: Sequence[dict[str, Any]]
+    ready: "ReadyExamples | None" = None  # All the rows as examples, if they were made ahead.
 
     def raise_first(self, refusals: Mapping[int, object]) -> None:
         if refusals:
@@ -71,7 +75,7 @@ class Chunk(NamedTuple):
         rows, reasons = attempt_each(step, self.rows)
         self.raise_first(reasons)
         lines = [line for line, row in zip(self.lines, rows, strict=True) if row is not None]
-        return self._replace(lines=lines, rows=[row for row in rows if row is not None])
+        return Chunk(self.file, lines, [row for row in rows if row is not None])
 
 
 def read_chunks(
@@ -104,7 +108,7 @@ class _Group:
     def add(self, row: _Numbered) -> None:
         self.rows.append(row)
         self._bytes += bytes_in(row[1])
-        self.is_full = len(self.rows) >= self._most_rows or self._bytes >= _CHUNK_BYTES
+        self.is_full = len(self.rows) >= self._most_rows or self._bytes >= CHUNK_BYTES
 
     def take(self) -> list[_Numbered]:
         rows, self.rows, self._bytes, self.is_full = self.rows, [], 0, False

@@ -10,7 +10,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.cli.filtering import read_reshaped
+from streamnb.cli.large_files import read_prepared
 from streamnb.cli.learning import (
     examples_in,
     features_of,
@@ -32,11 +32,6 @@ from streamnb.cli.reading import Chunk
 from streamnb.errors import SettingsError
 
 logger = logging.getLogger(__name__)
-
-
-class FileSource(msgspec.Struct):
-    file: str
-    line: int
 
 
 @command
@@ -95,12 +90,13 @@ def predict(
     """Print a prediction for each row of a file, one JSON object a line."""
     from streamnb.analysis.description import fields_as_text
     from streamnb.cli.output.prediction_table import PredictionTable
+    from streamnb.cli.scoring import FileScorer
     from streamnb.model.format.files import read_model
     from streamnb.model.input.labels import canonical
     from streamnb.model.state import ModelState
-    from streamnb.records.predictions import ModelStamp, predictions, rows_at_once, score
+    from streamnb.model.threads import MOST_HELPERS
+    from streamnb.records.predictions import ModelStamp, rows_at_once
     from streamnb.records.silence import SilenceWatch
-    from streamnb.records.tracker import RowTracker
 
     answering = answers.answering()
     stored = read_model(model_file)
@@ -114,24 +110,18 @@ def predict(
     silence = SilenceWatch()
     table = PredictionTable(map(canonical, model.labels), answering)
     steps, size = reshaping.steps("events"), rows_at_once(model, 2000)
-    for number, chunk in enumerate(read_reshaped(file, options, steps, size, activity)):
+    answer = FileScorer(model, roles, stamp, answering, table if as_csv else None).answers_to
+    every = read_prepared(file, options, steps, size, activity, answer, MOST_HELPERS)
+    for number, (chunk, features, text, refusals) in enumerate(every):
         if number == 0:
             _warn_if_unrelated(chunk, learnt)
             chunk.warn_of_missing_id(fields.id)
             chunk.warn_of_missing(model.settings.tenant, roles.classes_field)
             sys.stdout.buffer.write(table.header() if as_csv else b"")
-        tracker = RowTracker(len(chunk.rows))
-        scored = score(chunk.rows, model, roles, tracker, answering.keep)
-        silence.check(model, scored.features)
-        sources = [FileSource(chunk.file, chunk.lines[place]) for place in tracker.indexes]
-        lines = predictions(scored, sources, model, stamp, answering)
-        before_refusal = lines[: min(tracker.refusals, default=None)]
-        if as_csv:
-            sys.stdout.buffer.write(table.rows(before_refusal))
-        else:
-            sys.stdout.buffer.writelines(line + b"\n" for line in before_refusal)
+        silence.check(model, features)
+        sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
-        chunk.raise_first(tracker.refusals)
+        chunk.raise_first(refusals)
 
 
 @command

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamnb.errors import InputError
 from streamnb.records.files.errors import LineError, check_required, quoted
@@ -13,22 +13,44 @@ from streamnb.records.files.lines import MAX_ROW_SIZE, too_long
 from streamnb.records.files.options import FileOptions
 from streamnb.records.json_text import parse_json
 
+if TYPE_CHECKING:
+    from streamnb.records.packing.blocks import Blocks
+
 _DOCUMENT_START = re.compile(r"\s*(\{\s*$|\[\s*([{\]]|$))")
 
 
 def read_json(
-    first_line: str, pieces: Iterator[str], options: FileOptions
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield the rows in `pieces`, of which `first_line` is the first that is not blank."""
+    first_line: str, pieces: Iterator[str], options: FileOptions, blocks: "Blocks | None" = None
+) -> Iterator[tuple[int, Any]]:
+    """Yield the rows in `pieces`, of which `first_line` is the first that is not blank.
+
+    If the pieces come from `blocks`, runs of ordinary lines are packed straight from there.
+    """
     is_document = _DOCUMENT_START.match(first_line)
     texts = split_document(pieces) if is_document else enumerate(pieces, 1)
-    rows = ((line, row) for line, text in texts if not text.isspace() for row in _rows(line, text))
+    rows: Iterator[tuple[int, Any]] = (
+        (line, row) for line, text in texts if not text.isspace() for row in _rows(line, text)
+    )
+    if blocks and not is_document:
+        rows = _rows_and_runs(pieces, blocks)
     first = next(rows, None)
     if first is None:
         raise InputError("its array is empty. Check the export or command that made it.")
     check_required(*first, options.required, "field")
     yield first
     yield from rows
+
+
+def _rows_and_runs(pieces: Iterator[str], blocks: "Blocks") -> Iterator[tuple[int, Any]]:
+    from streamnb.records.packing.json_lines import json_packer
+
+    pack = json_packer()
+    for number, text in enumerate(pieces, 1):
+        line = number + blocks.packed_lines()
+        if not text.isspace() and (rows := _rows(line, text)):
+            yield from ((line, row) for row in rows)
+            if blocks.is_worth_trying():
+                yield from blocks.runs(pack)
 
 
 def _rows(line: int, text: str) -> list[dict[str, Any]]:

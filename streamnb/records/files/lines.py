@@ -3,7 +3,7 @@
 import codecs
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from streamnb.errors import InputError
@@ -21,31 +21,32 @@ _ENCODING_REMEDY = (
 )
 
 
-def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
+def read_text(stream: io.BufferedReader, encoding: str, number: int = 1) -> Iterator[str]:
     """Yield each line as soon as it is complete, and one that is over the limit in pieces.
 
-    Every kind of line end becomes a line feed.
+    Every kind of line end becomes a line feed. `number` is the first line's.
     """
     try:
         text = io.TextIOWrapper(stream, encoding=encoding)
     except LookupError:
         raise InputError(f'"{encoding}" is not a known encoding. {_ENCODING_REMEDY}') from None
-    number, may_be_utf_8 = 1, not codecs.lookup(encoding).name.startswith("utf")
+    may_be_utf_8 = not codecs.lookup(encoding).name.startswith("utf")
     try:
         while piece := text.readline(MAX_ROW_SIZE + 1):
             if may_be_utf_8 and not piece.isascii():
                 may_be_utf_8 = False
                 _warn_if_utf_8(number, piece, encoding)
-            yield _first_line(piece) if number == 1 else piece
+            yield first_line(piece) if number == 1 else piece
             number += piece[-1] == "\n"
     except UnicodeError as error:
         raise _undecodable(number, encoding, error) from None
 
 
-def whole_lines(pieces: Iterator[str]) -> Iterator[str]:
+def whole_lines(pieces: Iterator[str], left_out: Callable[[], int] = int) -> Iterator[str]:
+    """`left_out` says how many of the file's lines so far are not among the pieces."""
     for number, line in enumerate(pieces, 1):
         if len(line) >= MAX_ROW_SIZE:
-            raise too_long(number)
+            raise too_long(number + left_out())
         yield line
 
 
@@ -67,7 +68,7 @@ def _warn_if_utf_8(number: int, line: str, encoding: str) -> None:
         )
 
 
-def _first_line(line: str) -> str:
+def first_line(line: str) -> str:
     if "\0" in line:
         raise LineError(1, f"NUL characters mean binary data or UTF-16. {_ENCODING_REMEDY}")
     # Some codecs, such as plain utf-8, leave the byte-order mark in the text.

@@ -14,7 +14,7 @@ from streamnb.records.files import compression
 from streamnb.records.files.csv.rows import read_csv
 from streamnb.records.files.errors import LineError
 from streamnb.records.files.json_rows import read_json
-from streamnb.records.files.lines import read_text, whole_lines
+from streamnb.records.files.lines import read_text
 from streamnb.records.files.options import FileOptions
 from streamnb.records.files.source import STANDARD_INPUT, open_bytes
 
@@ -26,8 +26,11 @@ _JSON_START = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 
 
 def read_rows(
-    path: str, options: FileOptions = _DEFAULTS, progress: Callable[[int], None] | None = None
-) -> Iterator[tuple[int, dict[str, Any]]]:
+    path: str,
+    options: FileOptions = _DEFAULTS,
+    progress: Callable[[int], None] | None = None,
+    packs: bool = False,
+) -> Iterator[tuple[int, Any]]:
     """Yield each row of a CSV, JSON or Parquet file, with the line on which it starts.
 
     In Parquet that is the row's number. Memory use does not grow with the file. Nothing is opened
@@ -37,6 +40,8 @@ def read_rows(
         path: The file, plain or compressed, or "-" for standard input.
         options: How to read it.
         progress: Called now and then with the bytes read so far, as they are on disk.
+        packs: Whether rows on consecutive lines may come as one `EncodedRows`, in place of dicts.
+            That loads kernels, and reads too far ahead for a live pipe.
 
     Raises:
         InputError: The file cannot be used. The message names it, the line and the remedy.
@@ -44,7 +49,7 @@ def read_rows(
     name = "standard input" if path == STANDARD_INPUT else path
     try:
         with open_bytes(path, progress) as stream:
-            yield from _rows(stream, _suffix(path), options)
+            yield from _rows(stream, _suffix(path), options, packs)
     except LineError as error:
         raise InputError(f"{name}, {error}") from None
     except InputError as error:
@@ -52,16 +57,21 @@ def read_rows(
 
 
 def _rows(
-    stream: io.BufferedReader, suffix: str, options: FileOptions
-) -> Iterator[tuple[int, dict[str, Any]]]:
+    stream: io.BufferedReader, suffix: str, options: FileOptions, packs: bool
+) -> Iterator[tuple[int, Any]]:
     if suffix == ".parquet" or stream.peek().startswith(_PARQUET_START):
         from streamnb.records.files.parquet import read_parquet
 
         return read_parquet(stream, options)
-    first, pieces = _peek(read_text(stream, options.encoding))
+    blocks = None
+    if packs and options.encoding in ("utf-8", "utf-8-sig"):
+        from streamnb.records.packing.blocks import Blocks
+
+        blocks = Blocks(stream, options.encoding)
+    first, pieces = _peek(blocks.lines() if blocks else read_text(stream, options.encoding))
     if suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and _JSON_START.match(first)):
-        return read_json(first, pieces, _for_json(options))
-    return read_csv(whole_lines(pieces), options)
+        return read_json(first, pieces, _for_json(options), blocks)
+    return read_csv(pieces, options, blocks)
 
 
 def _for_json(options: FileOptions) -> FileOptions:

@@ -1,7 +1,7 @@
 """Lines of text as records: lists of cells, each with the line on which it starts."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from streamnb.records.files.errors import LineError
@@ -24,11 +24,16 @@ class Dialect(NamedTuple):
 
 
 def split_records(
-    lines: Iterable[str], dialect: Dialect, first_line: int = 1, strict: bool = True
+    lines: Iterable[str],
+    dialect: Dialect,
+    first_line: int = 1,
+    strict: bool = True,
+    left_out: Callable[[], int] = int,
 ) -> Iterator[Record]:
     """Yield every record that has a filled cell.
 
     Turn `strict` off only to inspect a sample, because a stray quote then swallows rows.
+    `left_out` says how many of the file's lines so far are not among `lines`.
     """
     start, size, is_spaced = first_line, 0, dialect.separator == SPACE
 
@@ -59,7 +64,7 @@ def split_records(
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield start, cells
-            start, size = first_line + reader.line_num, 0
+            start, size = first_line + reader.line_num + left_out(), 0
     except csv.Error:
         raise LineError(
             start, f"a quote is never closed, or text follows the closing quote. {_QUOTING_REMEDY}"

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamnb.records.files.csv.columns import make_converters
 from streamnb.records.files.csv.header import column_names
@@ -17,18 +17,28 @@ from streamnb.records.files.csv.quotes import (
 from streamnb.records.files.csv.records import STRAY_QUOTE_REMEDY, Record, split_records
 from streamnb.records.files.csv.values import ABSENT
 from streamnb.records.files.errors import CellError, LineError
-from streamnb.records.files.lines import MAX_ROW_SIZE
+from streamnb.records.files.lines import MAX_ROW_SIZE, whole_lines
 from streamnb.records.files.options import FileOptions
+
+if TYPE_CHECKING:
+    from streamnb.records.packing.blocks import Blocks
 
 SAMPLE_ROWS = 1000
 
 
-def read_csv(lines: Iterator[str], options: FileOptions) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each row, after a look at the first ones to find the layout and the types."""
+def read_csv(
+    pieces: Iterator[str], options: FileOptions, blocks: "Blocks | None" = None
+) -> Iterator[tuple[int, Any]]:
+    """Yield each row, after a look at the first ones to find the layout and the types.
+
+    If the pieces come from `blocks`, runs of ordinary rows are packed straight from there.
+    """
+    left_out = blocks.packed_lines if blocks else int
+    lines = whole_lines(pieces, left_out)
     head = _head(lines)
-    layout = find_layout(head, options)
-    table = islice(chain(head, lines), layout.first_line - 1, None)
-    records = split_records(table, layout.dialect, layout.first_line)
+    layout, unread = find_layout(head, options), iter(head)
+    table = islice(chain(unread, lines), layout.first_line - 1, None)
+    records = split_records(table, layout.dialect, layout.first_line, left_out=left_out)
     header = next(records)[1] if layout.has_header else []
     header = list(options.columns) or header
     names = column_names(layout.first_line, header, options)
@@ -47,15 +57,25 @@ def read_csv(lines: Iterator[str], options: FileOptions) -> Iterator[tuple[int, 
         check_single_quotes(names, sample, options)
     sampled_cells = [cells for _, cells in sample]
     converters = make_converters(names, sampled_cells, layout.dialect.separator, options)
+    packer = None
+    if blocks:
+        from streamnb.records.packing.tables import TablePacker
+
+        if TablePacker.suits(layout.dialect, len(names)):
+            packer = TablePacker(blocks, layout.dialect, header, names, converters)
 
     for line, cells in chain(sample, records):
         try:
-            row = dict(zip(names, map(operator.call, converters, cells), strict=True))
+            values = list(map(operator.call, converters, cells))
         except CellError as error:
             raise LineError(line, str(error)) from None
-        if ABSENT in row.values():
+        row = dict(zip(names, values, strict=True))
+        if ABSENT in values:
             row = {name: value for name, value in row.items() if value != ABSENT}
         yield line, row
+        # The packer goes on from the last line that was read, so none may be waiting here.
+        if packer and line >= sample[-1][0] and not operator.length_hint(unread):
+            yield from packer.runs_after(cells, values)
 
 
 def _head(lines: Iterator[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """One column's cells as the values that JSON would hold."""
 
+import enum
 import glob
 import re
 import shlex
@@ -38,6 +39,24 @@ _CODE_LABEL = re.compile(r"[+-]?[0-9]+(\.[0-9]*[1-9]0+|[eE][0-9]+)")
 _decode_json_number: Callable[[str], int | float] = msgspec.json.Decoder(int | float).decode
 
 
+class Plain(enum.IntEnum):
+    """Which cells a converter gives back as they are, with no effect on those that follow."""
+
+    NOTHING = 0
+    TEXT = 1  # All of them, trimmed.
+    INTEGERS = 2  # Those that are integers in JSON, within ±MAX_EXACT_INTEGER.
+    NUMBERS = 3  # The same, and the other numbers of JSON in that range.
+
+
+def rule_of(converter: Converter) -> tuple[Plain, object]:
+    """What is plain to the converter, and its state. While that holds, so does each answer."""
+    if isinstance(column := getattr(converter, "__self__", None), Column):
+        return column.rule()
+    if converter is convert_id:
+        return Plain.INTEGERS, None
+    return Plain.TEXT if converter is str.strip else Plain.NOTHING, None
+
+
 def convert_id(cell: str) -> Value:
     """Ids are compared as text, so a column may mix them. Only plain integers are parsed."""
     text = cell.strip()
@@ -67,6 +86,11 @@ class Column:
         if self._type is ColumnType.TEXT:
             return str.strip
         return self._convert_quickly if self._type is ColumnType.NUMBER else self._convert
+
+    def rule(self) -> tuple[Plain, object]:
+        numbers = Plain.NUMBERS if self._mark == POINT else Plain.INTEGERS
+        plain = {ColumnType.TEXT: Plain.TEXT, ColumnType.NUMBER: numbers}
+        return plain.get(self._type, Plain.NOTHING), (self._type, self._mark)
 
     def _convert_quickly(self, cell: str) -> Value:
         """Most numbers are spelt as in JSON, which msgspec checks and parses in one call."""
@@ -166,6 +190,10 @@ class LabelColumn(Column):
 
     def converter(self) -> Converter:
         return str.strip if self._type is ColumnType.TEXT else self._convert
+
+    def rule(self) -> tuple[Plain, object]:
+        plain, state = super().rule()
+        return plain if plain is Plain.TEXT else Plain.NOTHING, state
 
     def _missing(self, text: str) -> Value:
         if self._options.needs_labels:
