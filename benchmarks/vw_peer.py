@@ -9,7 +9,7 @@ import re
 import tempfile
 import time
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -28,20 +28,26 @@ _ESCAPES = str.maketrans({" ": "␣", ":": "꞉", "|": "¦", "\t": "␣", "\n": 
 
 
 class VowpalWabbit:
-    def __init__(self, rows: Sequence[dict[str, Any]], labels: Sequence[Any]) -> None:
+    def __init__(
+        self, rows: Sequence[dict[str, Any]], labels: Sequence[Any], is_plain: bool = False
+    ) -> None:
+        """`is_plain` is for speed: only tokens and pairs, or one feature for each column."""
         self.classes = sorted(set(labels), key=str)
-        self._options = "--quiet -b 22 -l 1.5 --loss_function logistic"
+        self.options = "--quiet -l 1.5 --loss_function logistic"
+        self.options += "" if is_plain else " -b 22"
         if len(self.classes) > 2:
-            self._options += f" --oaa {len(self.classes)} --probabilities"
+            self.options += f" --oaa {len(self.classes)} --probabilities"
         else:
-            self._options += " --link logistic"
+            self.options += " --link logistic"
         names = list(dict.fromkeys(name for row in rows for name in row))
         if len(names) == 1:
             texts = [str(row.get(names[0]) or "").lower() for row in rows]
             is_short = fmean(map(len, texts)) <= SHORT_TEXT
-            self._lines = [_text_features(text, is_short) for text in texts]
+            self._lines = [_text_features(text, is_short and not is_plain) for text in texts]
+        elif is_plain:
+            self._lines = ["| " + " ".join(_plain_features(names, row)) for row in rows]
         else:
-            self._options += " -q ::"
+            self.options += " -q ::"
             columns = [
                 _column_features(n, [row.get(name) for row in rows]) for n, name in enumerate(names)
             ]
@@ -49,8 +55,8 @@ class VowpalWabbit:
 
     def test_then_learn(self, labels: Sequence[Any]) -> np.ndarray:
         """Each row's probabilities, by `classes`, from just before it was learnt."""
-        workspace, answers = vowpalwabbit.Workspace(self._options), []
-        for line, labelled in zip(self._lines, self._labelled(labels), strict=True):
+        workspace, answers = vowpalwabbit.Workspace(self.options), []
+        for line, labelled in zip(self._lines, self.labelled(labels), strict=True):
             answer = workspace.predict(line)
             answers.append(answer if len(self.classes) > 2 else (1 - answer, answer))
             workspace.learn(labelled)
@@ -64,16 +70,16 @@ class VowpalWabbit:
         """
         with tempfile.TemporaryDirectory() as name:
             data, empty, model = (Path(name, each) for each in ("data", "empty", "model"))
-            data.write_text("\n".join(self._labelled(labels)) + "\n")
+            data.write_text("\n".join(self.labelled(labels)) + "\n")
             empty.write_text("")
-            _seconds(f"{self._options} -d {data} -f {model}")
+            _seconds(f"{self.options} -d {data} -f {model}")
             scoring = f"--quiet -t -i {model}"
             return tuple(
                 len(labels) / (_seconds(f"{options} -d {data}") - _seconds(f"{options} -d {empty}"))
-                for options in (self._options, scoring)
+                for options in (self.options, scoring)
             )
 
-    def _labelled(self, labels: Sequence[Any]) -> list[str]:
+    def labelled(self, labels: Sequence[Any]) -> list[str]:
         codes = [-1, 1] if len(self.classes) == 2 else range(1, len(self.classes) + 1)
         code_of = dict(zip(self.classes, codes, strict=True))
         return [f"{code_of[y]} {line}" for y, line in zip(labels, self._lines, strict=True)]
@@ -94,6 +100,14 @@ def _text_features(text: str, has_grams: bool) -> str:
         f"|{space} " + " ".join(each.translate(_ESCAPES) for each in dict.fromkeys(features))
         for space, features in spaces.items()
     )
+
+
+def _plain_features(names: list[str], row: dict[str, Any]) -> Iterator[str]:
+    for column, value in enumerate(map(row.get, names)):
+        if type(value) in (int, float):
+            yield f"n{column}:{value}"
+        elif value is not None:
+            yield f"{column}={value}".translate(_ESCAPES)
 
 
 def _column_features(column: int, values: list[Any]) -> list[str]:
