@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, field
 from typing import Self
 
-from streamnb.errors import SettingsError
+from streamnb.errors import InputError, SettingsError
 from streamnb.model.input.tenants import tenant_of
 from streamnb.records.decoding import Row
 
@@ -36,10 +36,13 @@ class Priority:
         """Empty for an author that is not listed."""
         if not self.by:
             return ""
-        given = tenant_of(row, self.by)
+        try:
+            given = tenant_of(row, self.by)  # An author is read as a tenant is.
+        except InputError:
+            given = None
         if (author := (given or "").strip().casefold()) in self.authors:
             return author
-        what = "no value" if given is None else f"the value {given[:40]!a}"
+        what = "no usable value" if given is None else f"the value {given[:40]!a}"
         self._warn(given, f"A label has {what} in {self.by!a}, so it ranks below all the others.")
         return ""
 

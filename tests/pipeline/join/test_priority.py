@@ -38,6 +38,14 @@ def test_a_retraction_has_a_rank_and_equals_replace_each_other(local_bench, tmp_
     assert read_counts(local_bench.log, local_bench.stream)["outranked"] == 2
 
 
+def test_a_label_whose_author_is_not_one_value_ranks_last(local_bench, tmp_path, caplog):
+    local_bench.score([{"id": n, "text": "hello"} for n in range(2)], awaits_labels=True)
+    given = [(0, ["agent"], "a"), (1, "rule", "r"), (1, {"name": "agent"}, "a")]
+    labels = [{"id": n, "by": by, "label": y} for n, by, y in given]
+    assert join(local_bench, tmp_path, labels) == {"a": 1, "r": 1}
+    assert "no usable value in 'by'" in caplog.text
+
+
 def test_leaving_the_option_out_later_draws_a_warning(local_bench, tmp_path, caplog):
     local_bench.score([{"id": 1, "text": "hello"}], awaits_labels=True)
     join(local_bench, tmp_path, [{"id": 1, "by": "agent", "label": "a"}])
