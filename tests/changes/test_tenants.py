@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from streamnb import NaiveBayes
 from streamnb.errors import SettingsError
 from tests.changes.helpers import change, model_topic_bytes, on, spread, status, without
+from tests.support import tenant_oracle
 from tests.support.counts import assert_same_counts
 from tests.support.streams import examples
 
@@ -65,6 +67,46 @@ def test_a_forgotten_tenant_leaves_the_model_and_the_joiner(wide_bench):
     assert_holds(bench, first + kept)
     counts = status(bench)["labels"]
     assert (counts["pending"], counts["forgotten"]) == (30, 50)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_forgetting_amid_labels_and_corrections_leaves_the_oracles_counts(wide_local_bench, seed):
+    bench, chance = wide_local_bench, random.Random(seed)
+    rows = of("north", 15) + of("southern", 15, 1) + of(None, 15, 2)
+    spread(bench, first := of("north", 6, 3) + of("southern", 6, 4))
+    bench.learn(**TENANTED)
+    bench.score(without(rows, "label"), awaits_labels=True)
+    latest, forgets_at = {}, chance.randrange(1, 5)
+    for step in range(6):
+        given = {n: chance.choice(["a", "b", None]) for n in chance.sample(range(len(rows)), 20)}
+        labels = [each for n, y in given.items() for each in labels_for([rows[n] | {"label": y}])]
+        latest |= given
+        bench.send("labels", labels, partition=0)
+        if chance.random() < 0.7:
+            join(bench)
+        if chance.random() < 0.5:
+            bench.learn()
+        if step == forgets_at:
+            change(bench, "forget", "--tenant", "southern")
+    join(bench)
+    bench.learn()
+    labelled = first + [rows[n] | {"label": y} for n, y in latest.items() if y]
+    kept = [row for row in labelled if row["customer"] != "southern"]
+    pairs = zip(without(kept, "id", "label"), [row["label"] for row in kept], strict=True)
+    assert_same_counts(bench.model(), tenant_oracle.count(pairs))
+    assert status(bench)["labels"]["pending"] == 30
+
+
+def test_a_tenant_with_no_counts_is_pointed_out_and_still_loses_its_events(local_bench):
+    bench = local_bench
+    bench.learn(of("north", 5), **TENANTED)
+    bench.score(without(of("south", 3), "label"), awaits_labels=True)
+    assert "no tenant 'nort'. Did you mean 'north'?" in change(bench, "forget", "--tenant", "nort")
+    with pytest.raises(SettingsError, match="--tenant is empty"):
+        change(bench, "forget", "--tenant", "")
+    change(bench, "forget", "--tenant", "south")
+    join(bench)
+    assert status(bench)["labels"]["forgotten"] == 3
 
 
 def test_its_name_leaves_the_topic_and_a_restore_does_not_learn_it_again(wide_local_bench):

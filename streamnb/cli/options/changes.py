@@ -124,4 +124,6 @@ class ForgetOptions(OptionGroup, frozen=True):
         given = self.classes, self.fields, self.tenants
         if not any(given):
             raise SettingsError("Say what to forget: --class, --field or --tenant.")
+        if "" in self.tenants:
+            raise SettingsError("--tenant is empty. Rows with no tenant cannot be forgotten.")
         return Forgetting(*(list(dict.fromkeys(each)) for each in given))

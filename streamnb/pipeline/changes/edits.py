@@ -70,9 +70,10 @@ def plan_forget(
         before = stored
         try:
             stored = without_tenant(stored, tenant)
-        except SettingsError:
+        except SettingsError as error:
             if not (may_be_pending and stored.header.settings.tenant):
                 raise
+            plan.notes.append(str(error))  # Or a slip in the name would pass for a success.
         note("tenant", [tenant], before)
     for field in what.fields:
         stored, names = without_field(stored, field)
