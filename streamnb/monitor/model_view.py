@@ -154,6 +154,7 @@ def _described(model: ModelState) -> dict[str, Any]:
             {
                 "field": table.field,
                 "distinct": table.distinct,
+                "total": sum(table.totals),
                 "formula": table.formula,
                 "values": [[_shortened(v.text), v.probabilities] for v in table.values],
             }

@@ -37,6 +37,7 @@ def test_the_page_follows_a_stream_and_shows_its_text_as_text(local_bench, visit
         bench.send("examples", [*rows[:300], {MARKUP: 1}])
         expect(page.locator("#examples")).to_have_text("300")
         expect(page.locator("#verdict-title")).to_have_text("All is well")
+        expect(page.locator("#verdict-detail")).to_contain_text("15 minutes, in 299 answers.")
         expect(page.locator("#quality-note")).to_contain_text("Test-then-train")
         bench.send("examples", rows[300:])
         bench.send("events", [{"id": MARKUP, "text": "w1 w2 w3", "size": -1}])
@@ -146,6 +147,22 @@ def test_looking_inside_one_model_and_then_another(local_bench, visit):
             bench.learn([{"text": "other words", "label": name}])
         page.get_by_role("button", name="Pause").click()
         expect(page.locator("#priors button")).to_have_text(["new", "newer"])
+        page.close()
+
+
+def test_a_stray_value_of_another_type_does_not_stand_for_its_field(local_bench, visit):
+    texts = [{"text": row["text"], "label": row["label"]} for row in examples(100)]
+    local_bench.learn([*texts, {"text": 645, "label": "a"}])
+    with monitoring(local_bench.stream) as monitor:
+        page = visit(monitor.url, viewport=TALL)
+        expect(page.locator("#field option")).to_have_text(["text", "text (number)"])
+        assert page.input_value("#field") == "tokens:text"
+        assert page.locator("#priors .chips small").count() == 0
+        assert json.loads(page.input_value("#event"))["text"].startswith("w")
+
+        local_bench.learn([*examples(200), {"size": "unknown", "label": "a"}])
+        expect(page.locator("#field option")).to_have_count(4)
+        assert not isinstance(json.loads(page.input_value("#event"))["size"], str)
         page.close()
 
 

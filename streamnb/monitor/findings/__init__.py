@@ -76,8 +76,12 @@ def _all_well(watcher: Watcher, now: float) -> Finding:
         return Finding(WAITING, "No worker is running", "Start them with: streamnb up")
     detail = f"{listed(names).capitalize()} {'keep' if len(names) > 1 else 'keeps'} up."
     recent, source = history.timeline.change("15m", now), history.source(now)
-    if (accuracy := QualityView(recent, source, history.classes.names).accuracy) is not None:
-        return Finding(GOOD, "All is well", f"{detail} Accuracy is {accuracy:.1%} over 15 minutes.")
+    quality = QualityView(recent, source, history.classes.names)
+    if (accuracy := quality.accuracy) is not None:
+        # On a slow stream the figure can be of a single row, so it must not stand alone.
+        answers = f"{quality.answered:,} answer{'' if quality.answered == 1 else 's'}"
+        figure = f"Accuracy is {accuracy:.1%} over 15 minutes, in {answers}."
+        return Finding(GOOD, "All is well", f"{detail} {figure}")
     if recent.count("learner.used") or recent.count("joiner.labelled"):
         unjudged = "Labels have come in the last 15 minutes, but no answer was judged by them."
         return Finding(GOOD, "All is well", f"{detail} {unjudged}")

@@ -106,5 +106,6 @@ function fillSelect(select, options, chosen = select.value) {
   if (select === document.activeElement && select.length) return;
   const texts = distinctlyShortened(options.map(([, text]) => text), 60);
   fill(select, options.map(([value], n) => element("option", { value }, texts[n])));
-  if (options.some(([value]) => value === chosen)) select.value = chosen;
+  // Left to itself, the browser would select the last option that `fill` moved in.
+  select.selectedIndex = Math.max(0, options.findIndex(([value]) => value === chosen));
 }

@@ -46,7 +46,7 @@ function showModel(latest) {
     if (hadModel) fill($("answer"), empty("The probabilities and their reasons appear here."));
   }
   const { classes = [], tokens = [], numbers = [] } = latest ?? {};
-  const hasOneField = latest?.all_fields === 1;
+  const hasOneField = new Set([...tokens, ...numbers].map(({ field }) => field)).size === 1;
   const chip = ({ field, value }) =>
     element("span", { title: `${field}: ${value}` },
       hasOneField ? null : element("small", {}, `${field} `), value);

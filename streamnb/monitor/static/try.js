@@ -11,7 +11,9 @@ function suggestEvent({ classes, tokens, numbers }) {
     return [field, telling?.value ?? values.toSorted(([, a], [, b]) => b[0] - a[0])[0][0]];
   };
   const meanOf = ({ field, means }) => [field, Number(means[0].toPrecision(3))];
-  const fields = [...tokens.map(valueOf), ...numbers.map(meanOf)].slice(0, 20);
+  // A field that has had both text and numbers gets the commoner kind.
+  const isUsual = ({ field, counts }) => sum(counts) > (tokens.find((own) => own.field === field)?.total ?? 0);
+  const fields = [...new Map([...tokens.map(valueOf), ...numbers.filter(isUsual).map(meanOf)])].slice(0, 20);
   $("event").value = JSON.stringify(Object.fromEntries(fields), null, 2);
 }
 
