@@ -57,7 +57,8 @@ def warm_up_every_kind() -> None:
     for settings in EVERY_KIND:
         warm_up(settings, explains=True, awaits_labels=True)
     model = ModelState(EVERY_KIND[0])
-    model.learn(Examples(model.checker.check([{}]), Labels.checked(["one"]), np.ones(1)))
-    without_class(model.stored(), "one")
+    rows = model.checker.check([{"text": "a"}, {"text": "b"}] * 2)
+    model.learn(Examples(rows, Labels.checked(["one", "other"] * 2), np.ones(4)))
+    without_class(model.stored(), "one")  # The other class keeps weights, which are then sifted.
     priors(np.ones(1), robust=True)
     RowChecker(Settings()).sift([{"text": "too many " * MAX_TOKENS}])
