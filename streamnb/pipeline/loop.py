@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from streamnb.errors import SettingsError
 from streamnb.log import Assignment, Batch, Interrupted, Member, OffsetGone, Partition, Span
+from streamnb.model.threads import as_helper
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.committer import Committer
 from streamnb.pipeline.items import rest_of
@@ -76,7 +77,8 @@ class Worker:
             try:
                 with closing(self._stream.connect()) as log:
                     task = self._make_task(Connection(self._stream, log, self.clock, self._beat))
-                    with closing(task):
+                    # Only this thread uses its model, so commits can go on during its kernels.
+                    with closing(task), as_helper():
                         return self._serve(task)
             except _Stopped:
                 return None
