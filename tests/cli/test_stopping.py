@@ -81,7 +81,8 @@ def test_a_stuck_worker_does_not_outlive_its_supervisor():
 
 
 def test_a_worker_that_is_compiling_stops_cleanly_and_leaves_no_process():
-    with learner("time.sleep(999)", setup="streamnb.model.warm_up.warm_up = work") as process:
+    setup = "streamnb.model.warm_up.warm_up = lambda *_, **__: work()"
+    with learner("time.sleep(999)", setup=setup) as process:
         (watchdog,) = psutil.Process(process.pid).children()
         process.terminate()
         assert process.wait(60) == 0
