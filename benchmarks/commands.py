@@ -10,6 +10,7 @@ The second table times `evaluate` on sms_spam with no compiled kernels, beside t
 Each has its default mode, which for the released commit is robust.
 """
 
+import compileall
 import csv
 import subprocess
 import sys
@@ -22,6 +23,7 @@ import click
 import msgspec
 import numpy as np
 
+import streamnb
 from benchmarks import datasets
 from benchmarks.report import data_option, print_headings, print_row, ratio
 from benchmarks.services import ENVIRONMENT
@@ -138,6 +140,8 @@ def first_command(data):
 @click.option("--rounds", type=click.IntRange(1), default=1, show_default=True)
 @click.option("--only", type=click.Choice(PARTS), help="Print only this table.")
 def main(data, rows, rounds, only):
+    # An install does this, as it did for the peer, even where Python is told to write no bytecode.
+    compileall.compile_dir(Path(streamnb.__file__).parent, quiet=1)
     if only != "first":
         large_files(data, rows, rounds)
     if only != "files":

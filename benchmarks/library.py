@@ -81,8 +81,8 @@ def score_then_learn(make, rows, labels):
     return (speed(step, cut(100, rows, labels)),)
 
 
-def river_on_frames(make, rows, labels):
-    """river's mini-batches, with the data frames made beforehand."""
+def on_frames(make, rows, labels):
+    """Mini-batches, with the data frames made beforehand."""
     model = make()
     batches = [(pd.DataFrame(xs), pd.Series(ys)) for xs, ys in cut(BATCH, rows, labels)]
     return speed(model.learn_many, batches), speed(
@@ -122,7 +122,7 @@ def measure(name, rows, labels, rounds):
     ours = {mode: partial(in_batches, partial(NaiveBayes, mode=mode)) for mode in MODES}
     peers = {"river, row by row": partial(row_by_row, river)}
     if isinstance(river(), compose.Pipeline | naive_bayes.GaussianNB):
-        peers["river, data frames"] = partial(river_on_frames, river)
+        peers["river, data frames"] = partial(on_frames, river)
     peers["scikit-learn"] = partial(in_batches, sklearn)
     if name == "sms_spam":
         peers["Vowpal Wabbit, words only"] = vowpal_wabbit
@@ -130,9 +130,10 @@ def measure(name, rows, labels, rounds):
         f"{mode} loop": partial(score_then_learn, partial(NaiveBayes, mode=mode)) for mode in MODES
     }
     loops["river loop"] = partial(score_then_learn, river)
-    best = best_of(rounds, ours | peers | loops, rows, labels)
+    framed = {"robust, data frames": partial(on_frames, partial(NaiveBayes, mode="robust"))}
+    best = best_of(rounds, ours | framed | peers | loops, rows, labels)
 
-    for mode in ours:
+    for mode in ours | framed:
         print_row(
             [name, f"**streamnb, {mode}**", " / ".join(map(rate, best[mode])), *[""] * len(MODES)]
         )

@@ -1,5 +1,6 @@
 """The commands together, and what all of them do about settings, logs and errors."""
 
+import gc
 import logging
 import os
 import sys
@@ -95,6 +96,8 @@ def app(ctx: click.Context) -> None:
 
 def main(arguments: Sequence[str] | None = None, preprocess: object = None) -> NoReturn:
     start_logging()
+    # Importing and compiling make many objects that live on, and little garbage.
+    gc.set_threshold(200_000)
     try:
         _run(arguments, preprocess)
     except BaseException as ending:

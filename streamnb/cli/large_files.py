@@ -3,6 +3,8 @@
 The chunks, warnings and errors are those of `reading`, and come in the same order.
 """
 
+import atexit
+import gc
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -18,7 +20,7 @@ from msgspec.structs import replace
 from streamnb.cli.filtering import read_reshaped
 from streamnb.cli.output.terminal import file_progress
 from streamnb.cli.reading import CHUNK_BYTES, Chunk, bytes_in
-from streamnb.records.files import FileOptions, read_rows
+from streamnb.records.files import FileOptions, compression, read_rows
 
 if TYPE_CHECKING:
     from streamnb.pipeline.intake import Preprocess
@@ -27,6 +29,7 @@ Result = TypeVar("Result")
 
 # A smaller file is read in less time than the kernels for reading take to compile.
 LEAST_BYTES = 8 * 2**20
+_COMPRESSION = 4  # A compressed file usually holds at least this many times its size.
 _CHUNKS_AHEAD = 4  # For each helper.
 
 
@@ -42,7 +45,11 @@ def read_prepared(
     """What `prepare` makes of each chunk of `read_reshaped`. It may be called on other threads."""
     from streamnb.model.threads import usable_cores
 
-    if steps or not Path(path).is_file() or Path(path).stat().st_size < LEAST_BYTES:
+    if not steps:
+        # Python's last search for garbage takes a third of a short command. Only a user's
+        # function could have left anything that needs it, such as an open file.
+        atexit.register(gc.freeze)
+    if steps or not _is_large(Path(path)):
         return map(prepare, read_reshaped(path, options, steps, size, activity))
     if (cores := usable_cores()) == 1:
         return map(prepare, _packed_chunks(path, options, size, activity))
@@ -51,6 +58,13 @@ def read_prepared(
     results = _ahead(chunks, prepare, min(cores, most_helpers), held, options.warn)
     # The helpers end with the command, even if an error stops it halfway through the file.
     return click.get_current_context().with_resource(closing(results))
+
+
+def _is_large(path: Path) -> bool:
+    is_compact = path.suffix.lower() in (".parquet", *compression.SUFFIXES)
+    return (
+        path.is_file() and path.stat().st_size * (_COMPRESSION if is_compact else 1) >= LEAST_BYTES
+    )
 
 
 def _ahead(

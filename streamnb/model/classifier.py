@@ -316,7 +316,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> [round(answer["spam"], 2) for answer in answers]
         [0.8, 0.5]
         """
-        rows = frames.as_rows(X)
+        rows = frames.as_batch(X)
         probabilities, labels, mask = self._read(_score, rows, _for_each(among, len(rows)))
         if (frame := frames.as_frame(X)) is not None:
             return frames.frame_like(frame, labels, probabilities)
@@ -341,7 +341,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         >>> model.predict_many([{"text": "a prize"}, {"text": "lunch today"}])
         ['spam', 'ham']
         """
-        rows = frames.as_rows(X)
+        rows = frames.as_batch(X)
         probabilities, labels, _ = self._read(_score, rows, _for_each(among, len(rows)))
         chosen = self._rule(thresholds, min_confidence, labels).labels(probabilities, labels)
         frame = frames.as_frame(X)
@@ -514,7 +514,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         return Examples(checked, labels, np.array([weight]), times) if weight else None
 
     def _examples(self, X: Any, y: Any, w: Any, t: Any) -> Examples:
-        rows, labels = frames.as_rows(X), Labels.checked(frames.as_column(y, "y"))
+        rows, labels = frames.as_batch(X), Labels.checked(frames.as_column(y, "y"))
         weights = np.ones(len(rows))
         if w is not None:
             weights = np.array([checked_weight(weight) for weight in frames.as_column(w, "w")])
@@ -577,7 +577,7 @@ def _is_list_or_none(value: Any) -> bool:
 
 
 def _score(
-    state: ModelState, rows: list[Any], among: list[Allowed]
+    state: ModelState, rows: Sequence[Any], among: list[Allowed]
 ) -> tuple[Floats, list[Label], Mask | None]:
     checked = state.checker.check(rows)
     if not among:

@@ -1,17 +1,23 @@
 """Reads lists, data frames and series, and gives answers in the same kind of container."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from streamnb.errors import InputError, RefusalKind
+from streamnb.model.input import columns
 from streamnb.model.input.labels import Label, canonical
 from streamnb.model.input.limits import shown
 from streamnb.model.jit import Floats
 
 _FEWEST_WORTH_PACKING = 64
+# A shorter frame is read sooner as dicts.
+FEWEST_BY_COLUMNS = 256
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 def as_frame(rows: Any) -> Any:
@@ -38,11 +44,41 @@ def is_series(values: Any) -> bool:
     return isinstance(native, narwhals.Series)
 
 
+def as_batch(rows: Any) -> Sequence[Any]:
+    """What `as_rows` gives, to a model. A long frame of plain columns needs no dicts."""
+    frame = as_frame(rows)
+    if frame is None or len(frame) < FEWEST_BY_COLUMNS or not columns.are_plain(frame.columns):
+        return as_rows(rows)
+    read = list(takewhile(bool, map(_as_encodable, frame.iter_columns())))
+    if len(read) < len(frame.columns):
+        return as_rows(rows)
+    return columns.encoded_rows(frame.columns, read, len(frame))
+
+
+def _as_encodable(series: Any) -> Any:
+    """A `Column`, or None if only its values as objects can tell what it holds."""
+    import narwhals
+    import pyarrow as pa
+
+    plain_kinds = narwhals.Boolean, narwhals.String, narwhals.Categorical, narwhals.Enum
+    is_typed = series.dtype.is_numeric() or series.dtype in plain_kinds
+    # Arrow would convert the values of a pandas column of objects to one type.
+    if is_typed and str(getattr(series.to_native(), "dtype", "")) != "object":
+        with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
+            array = series.to_arrow()
+            array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+            is_converted = pa.types.is_dictionary(array.type) and "string" not in str(array.type)
+            if not is_converted and (column := columns.from_arrow(array)):
+                return column
+    values = series.to_list()
+    return columns.from_values(values) if set(map(type, values)) <= _SCALARS else None
+
+
 def as_rows(rows: Any) -> list[Any]:
     if (frame := as_frame(rows)) is not None:
         names = frame.columns
-        columns = [frame.get_column(name).to_list() for name in names]
-        values = zip(*columns, strict=True) if names else [()] * len(frame)
+        lists = [frame.get_column(name).to_list() for name in names]
+        values = zip(*lists, strict=True) if names else [()] * len(frame)
         return [dict(zip(names, row, strict=True)) for row in values]
     if isinstance(rows, Mapping | str):
         raise InputError(
@@ -91,8 +127,8 @@ def frame_like(frame: Any, labels: Sequence[Label], probabilities: Floats) -> An
     library = narwhals.get_native_namespace(frame)
     if frame.implementation.is_pandas_like():
         return library.DataFrame(probabilities, frame.to_native().index, list(labels))
-    columns = {canonical(label): probabilities[:, n] for n, label in enumerate(labels)}
-    return narwhals.from_dict(columns, backend=library).to_native()
+    by_label = {canonical(label): probabilities[:, n] for n, label in enumerate(labels)}
+    return narwhals.from_dict(by_label, backend=library).to_native()
 
 
 def series_like(frame: Any, labels: Sequence[Label | None]) -> Any:

@@ -14,6 +14,7 @@ from streamnb.model.counts.counting import (
 )
 from streamnb.model.counts.hash_table import FULL
 from streamnb.model.counts.lookup import look_up
+from streamnb.model.counts.memo import LEAST_ROWS, clear
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.workspace import PROBABILITY, Workspace
 from streamnb.model.formulas.adaptive import handicap_beside, note_loss, set_mix
@@ -86,7 +87,8 @@ def _learn_weights(
     if not has_room_to_descend(weights, work, feature_count, len(tables.class_weights)):
         return False
     if batch.test_every:
-        answer(tables, weights, work, is_informed)
+        if formula.adaptive or len(batch.probabilities):
+            answer(tables, weights, work, is_informed)
         if is_informed and tables.class_weights[y] > 0.0:
             tune_betas(tables, table, work, y, weights.patterns.row[0]["known"] > 0)
         if formula.adaptive:
@@ -116,6 +118,8 @@ def learn_rows(
     are as in `score_rows`.
     """
     totals, effort = batch.totals[0], 0
+    remembers = len(batch.class_indexes) >= LEAST_ROWS
+    clear(shares[0].memo, 0)  # It will keep no evidence, since each row changes the counts.
     for row in range(first, len(batch.class_indexes)):
         class_index, feature_count = batch.class_indexes[row], 0
         for copy in range(len(copies)):
@@ -124,7 +128,7 @@ def learn_rows(
             state["wanted_clock"] = batch.times[row] if len(batch.times) else state["clock"] + 1.0
             if is_far_from_landmark(state) or is_over_cap(tables) or effort > _EFFORT_PER_CALL:
                 return row * len(copies) + copy
-            feature_count = look_up(tables, rows, row, own, formula, True)
+            feature_count = look_up(tables, rows, row, own, formula, True, remembers and copy == 0)
             if feature_count == FULL or not has_room(tables, own, feature_count):
                 return row * len(copies) + copy
 

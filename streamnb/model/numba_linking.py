@@ -40,6 +40,9 @@ require(callwrapper, "PyCallWrapper.build", uses=("build_wrapper",))
 require(callwrapper, "_GilManager.__init__", uses=("save_thread",))
 require(callwrapper, "_GilManager.emit_cleanup", uses=("restore_thread",))
 
+# These serve closures, array expressions, `with` and reference counting, which no kernel has.
+_IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites", "with_lifting", "ir_legalization"}
+
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
@@ -109,7 +112,15 @@ def _add_wrapper(
     library.add_ir_module(module)
 
 
-class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class KernelCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         context = self.state.targetctx  # A copy that only this kernel uses.
         context.create_cpython_wrapper = partial(_add_wrapper, context)
@@ -133,7 +144,9 @@ def let_kernels_call(function: Callable[..., Any], is_inlined: bool) -> None:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         contexts = target.typing_context, target.target_context
         part = _Part(target.target_context.codegen(), function.__qualname__)
-        result = compiler.compile_extra(*contexts, function, arguments, None, flags, {}, part)
+        result = compiler.compile_extra(
+            *contexts, function, arguments, None, flags, {}, part, _Compiler
+        )
         if not is_inlined:
             part.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
         return result
@@ -142,11 +155,13 @@ def let_kernels_call(function: Callable[..., Any], is_inlined: bool) -> None:
         key = function
 
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-            return None if keywords else compiled(tuple(map(types.unliteral, arguments))).signature
+            plain = tuple(map(types.unliteral, arguments))  # type: ignore[attr-defined]
+            return None if keywords else compiled(plain).signature
 
     typing.templates.infer_global(function, types.Function(_Call))
+    any_arguments = types.VarArg(types.Any)  # type: ignore[attr-defined]
 
-    @imputils.lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    @imputils.lower_builtin(function, any_arguments)  # type: ignore[untyped-decorator]
     def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         callee = compiled(signature.args)
         context.add_linking_libs([callee.library])

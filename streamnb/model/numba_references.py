@@ -15,7 +15,7 @@ from numba.core import cgutils, types, typing
 Class = TypeVar("Class", bound=type[tuple[Any, ...]])
 
 
-class Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):
     def __init__(self, members: Any) -> None:
         self.members = members
         super().__init__(f"{members.instance_class.__name__}{zlib.crc32(members.name.encode())}")
@@ -30,7 +30,8 @@ def by_reference(named_tuple: Class) -> Class:
 
     @extending.typeof_impl.register(named_tuple)  # type: ignore[untyped-decorator]
     def _type_of(value: tuple[Any, ...], _context: object) -> Reference:
-        return Reference(types.NamedTuple(tuple(map(numba.typeof, value)), named_tuple))
+        members = tuple(map(numba.typeof, value))
+        return Reference(types.NamedTuple(members, named_tuple))  # type: ignore[attr-defined]
 
     return named_tuple
 

@@ -106,7 +106,7 @@ def _weigh_rows(
     )
     end = 0
     for row in range(len(rows.starts)):
-        feature_count = look_up(tables, rows, row, work, formula, False)
+        feature_count = look_up(tables, rows, row, work, formula, False, False)
         terms = 0
         if weights is not None:
             if weigh_row_weighted(tables, weights, rows, work, feature_count, live_classes):
@@ -135,7 +135,7 @@ def _tune_rows(
 ) -> None:
     classes = len(tables.class_weights)
     for row, y in enumerate(class_indexes):
-        feature_count = look_up(tables, rows, row, work, formula, False)
+        feature_count = look_up(tables, rows, row, work, formula, False, False)
         if ends[row + 1] - ends[row] != term_count(feature_count, formula) * classes:
             continue
         for place in range(ends[row + 1] - ends[row]):

@@ -34,7 +34,7 @@ def _judge_values(tables: Tables, rows: Rows, work: Workspace, formula: Formula,
     """Write each value's field and verdict, and return how many there are."""
     written = 0
     for row in range(len(rows.starts)):
-        for feature in work.features[: look_up(tables, rows, row, work, formula, False)]:
+        for feature in work.features[: look_up(tables, rows, row, work, formula, False, False)]:
             if not is_live(tables.fields, feature["field"]):
                 continue
             column, learnt = NUMBER_ROWS if feature["is_number"] else TOKEN_ROWS, 0.0

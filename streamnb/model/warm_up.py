@@ -8,8 +8,10 @@ from streamnb.model.changes.forget import without_class
 from streamnb.model.explanation import explain
 from streamnb.model.formulas.prior import priors
 from streamnb.model.input.checker import RowChecker
+from streamnb.model.input.columns import Column, encoded_rows
 from streamnb.model.input.labels import Labels
 from streamnb.model.input.limits import MAX_TOKENS
+from streamnb.model.input.writing import NULL
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.settings import Settings
 from streamnb.model.silence import silent_fields
@@ -62,3 +64,4 @@ def warm_up_every_kind() -> None:
     without_class(model.stored(), "one")  # The other class keeps weights, which are then sifted.
     priors(np.ones(1), robust=True)
     RowChecker(Settings()).sift([{"text": "too many " * MAX_TOKENS}])
+    encoded_rows(["a"], [Column(NULL)], 1)

@@ -109,7 +109,7 @@ def _untune(
 ) -> None:
     live_classes = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, True)
     for row, y in enumerate(ys):
-        feature_count = look_up(tables, rows, row, work, formula, False)
+        feature_count = look_up(tables, rows, row, work, formula, False, False)
         if tables.class_weights[y] and score_row(
             tables, work, feature_count, formula, live_classes
         ):
@@ -134,7 +134,7 @@ def _withdraw_rows(
     live_classes = begin_scoring(tables.class_weights, state["scale"], work, True)
     usual = math.exp(weight_of(table, ROW_WEIGHT_SLOT))
     for row in range(first, len(ys)):
-        y, feature_count = ys[row], look_up(tables, rows, row, work, formula, False)
+        y, feature_count = ys[row], look_up(tables, rows, row, work, formula, False, False)
         if not tables.class_weights[y]:
             continue
         if not weigh_row_weighted(tables, weights, rows, work, feature_count, live_classes):

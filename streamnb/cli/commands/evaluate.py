@@ -91,7 +91,9 @@ def evaluate(
     )
     for chunk, places, examples in examples_in(chunks, fields, model):
         times = clock.times_of(chunk)[list(places)] if clock else None
-        tenants = tenants_in([chunk.rows[place] for place in places], model.settings)
+        # Looking at a large file's rows makes a dict of each.
+        rows = [chunk.rows[place] for place in places] if model.settings.tenant else ()
+        tenants = tenants_in(rows, model.settings)
         run.add(examples, times, tenants)
         for other in others:
             other.add(taken(chunk, other.model)[1], times, tenants)

@@ -14,12 +14,31 @@ from streamnb.model.counts.hash_table import (
     likely_key,
     prefetch_slot,
 )
+from streamnb.model.counts.memo import (
+    LONGEST_REMEMBERED,
+    bins_named,
+    entry_of,
+    is_full,
+    make_room,
+    recall,
+    remember,
+    span_hash,
+)
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.tenants import append_own_features
 from streamnb.model.counts.workspace import Workspace
-from streamnb.model.input.packed_rows import EMPTY, MAP, NUMBER, Item, Rows, declaration, read_item
+from streamnb.model.input.packed_rows import (
+    EMPTY,
+    MAP,
+    NUMBER,
+    STRING,
+    Item,
+    Rows,
+    declaration,
+    read_item,
+)
 from streamnb.model.input.tokens import append_words, lower_whole, tokenise
-from streamnb.model.jit import Struct, inline
+from streamnb.model.jit import Struct, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.settings import Formula, Kind
 
@@ -140,12 +159,36 @@ def _append_tokens(
 
 @inline
 def _append_bins(
+    values: HashTable,
+    work: Workspace,
+    end: int,
+    group: int,
+    number: float,
+    insert: bool,
+    remembers: bool,
+) -> int:
+    """Append a key, or MISSING, for each of BIN_BITS; zero has one bin of its own."""
+    if not remembers or number == 0.0:
+        return _find_bins(values, work, end, group, number, insert)
+    finest = np.float64(number).view(np.uint64) >> uint64(52 - BIN_BITS[-1])
+    name, stamp = uint64(group) << uint64(24) | finest, work.memo.usage[0]["stamp"]
+    bins = bins_named(work.memo, name)
+    if bins["name"] != name or bins["stamp"] != stamp:
+        if _find_bins(values, work, end, group, number, insert) == FULL:
+            return FULL
+        bins["name"], bins["stamp"] = name, stamp
+        for place in range(len(BIN_BITS)):
+            bins["keys"][place] = work.keys[uint64(end + place)]
+    for place in range(len(BIN_BITS)):
+        work.keys[uint64(end + place)], work.counts[uint64(end + place)] = bins["keys"][place], 1.0
+    return end + len(BIN_BITS)
+
+
+@subroutine
+def _find_bins(
     values: HashTable, work: Workspace, end: int, group: int, number: float, insert: bool
 ) -> int:
-    """Append a key, or MISSING, for each of BIN_BITS; zero has one bin of its own.
-
-    A bin's text is four bytes, little-endian: float64_bits(x) >> (52 − b), with b on top.
-    """
+    """A bin's text is four bytes, little-endian: float64_bits(x) >> (52 − b), with b on top."""
     for bits in BIN_BITS:
         leading = np.int64(np.float64(number).view(np.uint64) >> uint64(52 - bits))
         code = bits << 24 | leading if number != 0.0 else _ZERO_BIN
@@ -162,13 +205,22 @@ def _append_bins(
 
 @inline
 def look_up(
-    tables: Tables, rows: Rows, row: int, work: Workspace, formula: Formula, insert: bool
+    tables: Tables,
+    rows: Rows,
+    row: int,
+    work: Workspace,
+    formula: Formula,
+    insert: bool,
+    remembers: bool,
 ) -> int:
     """Fill the workspace with the row's features and keys. Return how many features, or FULL.
 
     Each value that is not skipped is a feature, even if its field is MISSING from the tables.
+    A caller that `remembers` must first clear the memo. Unless it inserts, evidence is kept there
+    too, so it must leave the counts as they are.
     """
-    packed, values = rows.packed, tables.values
+    packed, values, memo = rows.packed, tables.values, work.memo
+    make_room(memo)
     fields = read_item(packed, rows.starts[row])
     at = fields.after
     feature_count = end = tenant_at = 0
@@ -176,6 +228,21 @@ def look_up(
         name_at, name = at, read_item(packed, at)
         value = read_item(packed, name.after)
         at = value.after
+        feature = work.features[feature_count]
+        feature["is_number"], feature["number"] = value.type == NUMBER, value.number
+        feature["text_start"], feature["text_length"] = value.start, value.length
+        feature["first"], feature["is_own"], feature["entry"] = end, False, MISSING
+        is_costly = value.type == STRING or (value.type == NUMBER and formula.robust and not insert)
+        is_memorable = remembers and is_costly and at - name_at <= LONGEST_REMEMBERED
+        hashed = span_hash(packed, name_at, at) if is_memorable else uint64(0)
+        if is_memorable:
+            entry = entry_of(memo, packed, name_at, at, hashed)
+            if entry != MISSING:
+                end = feature["last"] = recall(memo, entry, feature, work.keys, work.counts)
+                feature["entry"] = MISSING if insert else entry
+                feature_count += 1
+                continue
+
         kind, origin, field_id = declaration(rows, name)
         if value.type == EMPTY or (kind == Kind.IGNORE.value and value.type != MAP):
             continue
@@ -186,10 +253,8 @@ def look_up(
         if field == FULL:
             return FULL
 
-        feature = work.features[feature_count]
-        feature["field"], feature["first"], feature["is_number"] = field, end, value.type == NUMBER
+        feature["field"], feature["id"] = field, field_id
         feature["is_category"], feature["tokens"] = kind == Kind.CATEGORY.value, 0
-        feature["id"], feature["is_own"] = field_id, False
         once = formula.robust or formula.bernoulli
         if value.type == MAP:
             first, mask = end, _mask_for(work, value.length)
@@ -203,16 +268,20 @@ def look_up(
         elif field == MISSING:
             pass
         elif value.type == NUMBER:
-            feature["number"], feature["binned"] = value.number, value.number - origin
+            feature["binned"] = value.number - origin
             if formula.robust:
-                end = _append_bins(values, work, end, 2 * field + 1, feature["binned"], insert)
+                end = _append_bins(
+                    values, work, end, 2 * field + 1, feature["binned"], insert, remembers
+                )
         else:
-            feature["text_start"], feature["text_length"] = value.start, value.length
             tokens, whole = _split(work, rows, value, kind, formula)
             end = _append_tokens(values, work, end, feature, tokens, whole, formula, once, insert)
         if end == FULL:
             return FULL
         feature["last"] = end
+        if is_memorable and not is_full(memo):
+            entry = remember(memo, name_at, hashed, feature, work.keys, work.counts)
+            feature["entry"] = MISSING if insert else entry
         feature_count += 1
     if tenant_at and formula.tenants:
         return append_own_features(tables, packed, tenant_at, work, feature_count, insert)

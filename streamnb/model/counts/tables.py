@@ -107,6 +107,15 @@ def read_by_class(
 
 
 @inline
+def count_of_two(values: HashTable, key: int, class_index: int) -> float:
+    """A live key's count in one of only two classes. It takes no branch."""
+    entry = values.keys[uint64(key)]
+    place = np.int64(values.cells[uint64(entry["first_cell"]), CLASS] != class_index)
+    has_cell = np.int64(place < entry["cell_count"])
+    return float(has_cell * values.cells[uint64(entry["first_cell"] + has_cell * place), COUNT])
+
+
+@inline
 def summed(count: float, amount: float, scale: float) -> float:
     """The count plus an amount that may be negative, with no residue left by rounding."""
     residue = 0.0

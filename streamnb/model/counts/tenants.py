@@ -53,6 +53,7 @@ def append_own_features(
             return FULL
         own["field"], own["is_number"], own["is_own"] = field, feature["is_number"], True
         own["number"], own["binned"] = feature["number"], feature["binned"]
+        own["entry"] = MISSING
         own["first"] = own["last"] = keys
         if field != MISSING and not _append_values(tables.values, work, feature, own, insert):
             return FULL

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.model.counts.hash_table import PADDING
+from streamnb.model.counts.memo import MEMO, Memo, new_memo
 from streamnb.model.input.limits import MAX_FIELDS
 from streamnb.model.jit import Bytes, Floats, Ints, Structs
 from streamnb.model.numba_references import by_reference
@@ -20,6 +21,7 @@ _FEATURE = np.dtype(
         ("is_number", "i8"),
         ("is_category", "i8"),
         ("is_own", "i8"),  # Whether its field and keys are a tenant's own.
+        ("entry", "i8"),  # Its entry in the memo, or MISSING if its evidence must not be kept.
         ("first", "i8"),
         ("last", "i8"),
         ("number", "f8"),
@@ -70,6 +72,7 @@ class Workspace(NamedTuple):
     terms: Floats  # What is added up to give each class its score: see `weigh_row`.
     slots: Structs
     densities: Floats
+    memo: Memo
 
 
 def shares_of(work: Workspace, copies: int) -> tuple[Workspace, ...]:
@@ -104,6 +107,7 @@ def _workspace(row_bytes: int, classes: int, adaptive: bool) -> Workspace:
         np.empty((WEIGHTED_TERMS + 1 + kept, classes)),
         np.empty(DENSITY_SLOTS, _SLOT),
         np.empty((DENSITY_SLOTS, OFFSET + 1, classes)),
+        scratch(MEMO, new_memo),
     )
 
 

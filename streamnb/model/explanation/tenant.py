@@ -43,7 +43,7 @@ def share_out_own(
     """Write a (field, key) and a share for the tenant, then for its values. Return how many."""
     table, sizes = weights.table, weights.patterns.row[0]
     live_classes = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, True)
-    feature_count = look_up(tables, rows, row, work, formula, False)
+    feature_count = look_up(tables, rows, row, work, formula, False, False)
     is_informed = weigh_row_weighted(tables, weights, rows, work, feature_count, live_classes)
     tenant, as_robust = tenant_place(tables, work, feature_count), is_wary(table)
     if tenant == feature_count:

@@ -34,7 +34,7 @@ def share_out(
     live_classes = begin_scoring(
         tables.class_weights, tables.state[0]["scale"], work, formula.robust
     )
-    feature_count = look_up(tables, rows, row, work, formula, False)
+    feature_count = look_up(tables, rows, row, work, formula, False, False)
     known = weigh_row(tables, work, feature_count, formula, live_classes)
     if not (known and blend(tables, work, feature_count, formula)):
         summary[PRIOR_SHARE] = work.per_class[LOG_PRIOR, one] - work.per_class[LOG_PRIOR, other]

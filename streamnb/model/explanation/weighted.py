@@ -68,7 +68,7 @@ def share_out_weighted(
     """
     table, sizes, per_class = weights.table, weights.patterns.row[0], work.per_class
     live_classes = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, True)
-    count = feature_count = look_up(tables, rows, row, work, formula, False)
+    count = feature_count = look_up(tables, rows, row, work, formula, False, False)
     is_informed = weigh_row_weighted(tables, weights, rows, work, count, live_classes)
     answer(tables, weights, work, is_informed)
     summary[FOR], summary[AGAINST] = (

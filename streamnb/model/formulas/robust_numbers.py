@@ -5,9 +5,17 @@ import math
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.counts.hash_table import HashTable, is_live
+from streamnb.model.counts.hash_table import MISSING, HashTable, is_live
 from streamnb.model.counts.lookup import BIN_BITS
-from streamnb.model.counts.tables import COUNT, TOKEN_ROWS, Tables, pooled, read_by_class
+from streamnb.model.counts.memo import recall_evidence, remember_evidence
+from streamnb.model.counts.tables import (
+    COUNT,
+    TOKEN_ROWS,
+    Tables,
+    count_of_two,
+    pooled,
+    read_by_class,
+)
 from streamnb.model.counts.workspace import (
     BIN_COUNT,
     CENTRE,
@@ -50,13 +58,22 @@ def robust_number(tables: Tables, work: Workspace, feature: Struct, by_series: b
     if slot["deviation"] == 0.0:
         return 0
     evidence = work.per_class[EVIDENCE]
-    for c in range(classes):
-        distance = min(
-            (feature["number"] - density[CENTRE, c]) ** 2 * density[PRECISION, c], MAX_DISTANCE
-        )
-        evidence[c] = density[OFFSET, c] - density[POWER, c] * math.log(1.0 + distance)
-    _refine(tables, work, feature, slot["deviation"])
+    if recall_evidence(work.memo, feature, classes, evidence) != MISSING:
+        return 1
+    if classes == 2:
+        _weigh_two_classes(tables, work, feature, density, slot["deviation"])
+    else:
+        for c in range(classes):
+            evidence[c] = _log_density(density, c, feature["number"])
+        _refine(tables, work, feature, slot["deviation"])
+    remember_evidence(work.memo, feature, classes, evidence, 1)
     return 1
+
+
+@inline
+def _log_density(density: Floats, c: int, number: float) -> float:
+    distance = min((number - density[CENTRE, c]) ** 2 * density[PRECISION, c], MAX_DISTANCE)
+    return float(density[OFFSET, c] - density[POWER, c] * math.log(1.0 + distance))
 
 
 @subroutine
@@ -120,7 +137,7 @@ def _log_peak(degrees: float, variance: float, by_series: bool) -> float:
     return peak - 0.5 * math.log(degrees * variance)
 
 
-@inline
+@subroutine
 def _refine(tables: Tables, work: Workspace, feature: Struct, deviation: float) -> None:
     """Turn log densities into l_c = log(p_c / π_c), less its maximum and at least LEAST_EVIDENCE.
 
@@ -145,10 +162,8 @@ def _refine(tables: Tables, work: Workspace, feature: Struct, deviation: float) 
         total += posterior[c]
 
     # p_c is posterior[c] / total. The division is put off, since the last one cancels out.
-    octave = uint64(np.float64(feature["binned"]).view(np.uint64) & _EXPONENT_BITS).view(np.float64)
     for place in range(feature["first"], feature["last"]):
-        is_narrow = octave <= deviation * (1 << BIN_BITS[place - feature["first"]])
-        if is_narrow and is_live(tables.values, work.keys[place]):
+        if _refines(tables, work, feature, place, deviation):
             carried = BIN_PRIOR_ROWS / total
             total = BIN_PRIOR_ROWS + read_by_class(
                 tables.values, work.keys[place], COUNT, scale, classes, in_bin
@@ -165,3 +180,38 @@ def _refine(tables: Tables, work: Workspace, feature: Struct, deviation: float) 
         posterior[c] = (
             0.0 if ratio == 1.0 else math.log(ratio) if ratio > _LEAST_RATIO else LEAST_EVIDENCE
         )
+
+
+@inline
+def _refines(
+    tables: Tables, work: Workspace, feature: Struct, place: int, deviation: float
+) -> bool:
+    """Whether the bin at this place of the workspace is narrow enough, and has a count."""
+    octave = uint64(np.float64(feature["binned"]).view(np.uint64) & _EXPONENT_BITS).view(np.float64)
+    is_narrow = octave <= deviation * (1 << BIN_BITS[place - feature["first"]])
+    return bool(is_narrow and is_live(tables.values, work.keys[uint64(place)]))
+
+
+@subroutine
+def _weigh_two_classes(
+    tables: Tables, work: Workspace, feature: Struct, density: Floats, deviation: float
+) -> None:
+    """What `_refine` makes of the densities, to the last bit, with no loops over the classes."""
+    per_class, values, scale = work.per_class, tables.values, tables.state[0]["scale"]
+    log_0 = _log_density(density, 0, feature["number"]) + per_class[LOG_PRIOR, 0]
+    log_1 = _log_density(density, 1, feature["number"]) + per_class[LOG_PRIOR, 1]
+    lesser = math.exp(-abs(log_0 - log_1))
+    p_0, p_1 = max(lesser, np.float64(log_0 >= log_1)), max(lesser, np.float64(log_1 >= log_0))
+    total = p_0 + p_1
+    for place in range(feature["first"], feature["last"]):
+        if _refines(tables, work, feature, place, deviation):
+            count_0 = scale * count_of_two(values, work.keys[uint64(place)], 0)
+            count_1 = scale * count_of_two(values, work.keys[uint64(place)], 1)
+            carried, total = BIN_PRIOR_ROWS / total, BIN_PRIOR_ROWS + (count_0 + count_1)
+            p_0, p_1 = count_0 + carried * p_0, count_1 + carried * p_1
+    p_0 = p_0 / per_class[PRIOR, 0] if per_class[PRIOR, 0] > 0.0 else 0.0
+    p_1 = p_1 / per_class[PRIOR, 1] if per_class[PRIOR, 1] > 0.0 else 0.0
+    ratio = min(p_0, p_1) / max(p_0, p_1)
+    against = math.log(ratio) if ratio > _LEAST_RATIO else LEAST_EVIDENCE
+    loser = uint64(p_1 < p_0)
+    per_class[EVIDENCE, loser], per_class[EVIDENCE, uint64(1) - loser] = against, 0.0

@@ -4,6 +4,7 @@ import math
 
 from streamnb.model.counts.hash_table import MISSING
 from streamnb.model.counts.lookup import look_up
+from streamnb.model.counts.memo import LEAST_ROWS, clear
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.workspace import (
     EVIDENCE,
@@ -156,8 +157,9 @@ def score_rows(
     for copy, tables in enumerate(copies):
         scale, mix = tables.state[0]["scale"], tables.parameters.overall[0]["mix"]
         live_classes = begin_scoring(tables.class_weights, scale, work, formula.robust)
+        clear(work.memo, len(tables.class_weights))
         for row in range(len(rows.starts)):
-            features = look_up(tables, rows, row, work, formula, False)
+            features = look_up(tables, rows, row, work, formula, False, len(out) >= LEAST_ROWS)
             if weights is not None and copy == 0:
                 known = weigh_row_weighted(tables, weights, rows, work, features, live_classes)
                 answer(tables, weights, work, known)

@@ -69,7 +69,7 @@ from streamnb.model.formulas.runs import is_wary
 from streamnb.model.formulas.smoothing import FORGOTTEN, LARGEST_PRODUCT
 from streamnb.model.formulas.tenant import own_evidence, tenant_place, write_own_prior
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Struct, inline, subroutine
+from streamnb.model.jit import Floats, Struct, Structs, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.weights.grams import append_grams
 from streamnb.model.weights.patterns import (
@@ -415,7 +415,9 @@ def _sum_cells(
     for c in range(classes):
         out[c], product[c], weight_sum[c] = 0.0, 1.0, 0.0
     known, least = 0, FORGOTTEN / decay
-    for place in range(first, first + count):
+    if classes == 2:
+        known = _sum_two_classes(weights, first, count, least, inverse, out, product, weight_sum)
+    for place in range(first, first if classes == 2 else first + count):
         pattern, seen = found[uint64(place)], 0.0
         for at in range(pattern["first"], pattern["first"] + pattern["length"]):
             cell = cells[uint64(at)]
@@ -431,3 +433,43 @@ def _sum_cells(
         out[c] += math.log(product[c])
         work.terms[Z, c] += share * weight_sum[c]
     return known
+
+
+@inline
+def _sum_two_classes(
+    weights: Weights,
+    first: int,
+    count: int,
+    least: float,
+    inverse: Floats,
+    out: Floats,
+    product: Floats,
+    weight_sum: Floats,
+) -> int:
+    """The loop of `_sum_cells` with its sums in registers, and no branch on a pattern's cells."""
+    cells, found = weights.table.cells, weights.patterns.found
+    known, product_0, product_1, sum_0, sum_1 = 0, 1.0, 1.0, 0.0, 0.0
+    for place in range(first, first + count):
+        count_0, weight_0 = _amounts_or_zeros(cells, found[uint64(place)], 0)
+        count_1, weight_1 = _amounts_or_zeros(cells, found[uint64(place)], 1)
+        known += count_0 + count_1 > least
+        sum_0, sum_1 = sum_0 + weight_0, sum_1 + weight_1
+        product_0 *= 1.0 + count_0 * inverse[0]
+        product_1 *= 1.0 + count_1 * inverse[1]
+        if product_0 > LARGEST_PRODUCT:
+            out[0], product_0 = out[0] + math.log(product_0), 1.0
+        if product_1 > LARGEST_PRODUCT:
+            out[1], product_1 = out[1] + math.log(product_1), 1.0
+    product[0], product[1], weight_sum[0], weight_sum[1] = product_0, product_1, sum_0, sum_1
+    return known
+
+
+@inline
+def _amounts_or_zeros(cells: Structs, pattern: Struct, c: int) -> tuple[float, float]:
+    """The count and weight of one of two classes. Without a cell, another's bits are masked out."""
+    place = np.int64(cells[uint64(pattern["first"])]["class"] != c)
+    mask = -np.int64(place < pattern["length"])
+    cell = cells[uint64(pattern["first"] + (place & mask))]
+    count = np.int32(np.float32(cell["count"]).view(np.int32) & mask).view(np.float32)
+    weight = np.int32(np.float32(cell["weight"]).view(np.int32) & mask).view(np.float32)
+    return max(float(count), 0.0), float(weight)

@@ -55,7 +55,7 @@ class EncodedRows(Sequence[dict[str, Any]]):
 
     def changed(self, places: list[int], change: Callable[[dict[str, Any]], Any]) -> Self:
         """The rows, with what `change` makes of those at these ascending places."""
-        pieces, sizes, done = [], np.diff(self.bounds, prepend=0), 0
+        pieces, sizes, done = list[bytes](), np.diff(self.bounds, prepend=0), 0
         for place in places:
             start, end = self.bounds[place : place + 2].tolist()
             row = msgspec.msgpack.encode(change(msgspec.msgpack.decode(self.data[start:end])))

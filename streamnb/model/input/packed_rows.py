@@ -85,6 +85,16 @@ def read_item(packed: Bytes, at: int) -> Item:
 
 
 @inline
+def end_of_value(packed: Bytes, at: int) -> int:
+    items = 1
+    while items:
+        item = read_item(packed, at)
+        items += item.length * (2 * (item.type == MAP) + (item.type == ARRAY)) - 1
+        at = item.after
+    return at
+
+
+@inline
 def declaration(rows: Rows, name: Item) -> tuple[int, float, np.uint64]:
     """The field's kind, origin, and id or 0. The kind is MISSING if Python has yet to find it."""
     if rows.declared.usage[0]["keys"] == 0:

@@ -13,7 +13,7 @@ from streamnb.model.weights.slots import slot_in
 
 # The marks are past the last code point, so no text has them.
 _START, _END = 0x110000, 0x110001
-_SLOT_BITS = uint64(24)
+_SLOT_BITS, _SLOT_MASK = uint64(24), uint64(2**24 - 1)
 
 
 @subroutine
@@ -58,7 +58,8 @@ def _extended(hashed: np.uint64, code: int) -> np.uint64:
 def _append(patterns: Patterns, end: int, stamp: np.uint64, hashed: np.uint64, place: int) -> int:
     slot, mask = slot_in(PATTERN_SLOTS, hashed), uint64(len(patterns.seen) - 1)
     at, marked = uint64(slot) & mask, stamp | uint64(slot)
-    while patterns.seen[at] > stamp and patterns.seen[at] != marked:
+    # Another gram of this text differs only in its slot. One comparison is easier to predict.
+    while (patterns.seen[at] ^ marked) - uint64(1) < _SLOT_MASK:
         at = (at + uint64(1)) & mask
     is_new = patterns.seen[at] != marked
     patterns.seen[at] = marked

@@ -78,11 +78,19 @@ def prefetch_run(table: WeightTable, slot: int) -> None:
 
 
 @inline
+def _is_another(run: Struct, slot: int) -> bool:
+    """Whether the place is neither free nor this slot's."""
+    return bool(min(uint64(run["slot"]), uint64(run["slot"] ^ slot)))
+
+
+@inline
 def run_of(table: WeightTable, slot: int) -> Struct:
     """The slot's run, or else the free place for it, whose length is 0."""
-    at = home_of(table, slot)
-    while table.runs[at]["slot"] != slot and table.runs[at]["slot"] != 0:
-        at = (at + uint64(1)) & uint64(len(table.runs) - 1)
+    at, mask = home_of(table, slot), uint64(len(table.runs) - 1)
+    # The first step takes no branch, which the processor would often guess wrongly.
+    at = (at + uint64(_is_another(table.runs[at], slot))) & mask
+    while _is_another(table.runs[at], slot):
+        at = (at + uint64(1)) & mask
     return table.runs[at]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -21,6 +21,9 @@ from streamnb.records.files.options import FileOptions
 from streamnb.records.files.parquet_batches import open_parquet, read_batches
 from streamnb.records.json_text import parse_json
 
+if TYPE_CHECKING:
+    from streamnb.model.input.encoded_rows import EncodedRows
+
 
 class _Conversion(NamedTuple):
     """The type to cast a column to, and what turns each of its values into JSON data."""
@@ -33,12 +36,15 @@ class _Conversion(NamedTuple):
 
 
 def read_parquet(
-    stream: io.BufferedReader, options: FileOptions
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each row with its number. Nulls are left out, like empty cells."""
+    stream: io.BufferedReader, options: FileOptions, packs: bool = False
+) -> Iterator[tuple[int, Any]]:
+    """Yield each row with its number. Nulls are left out, like empty cells.
+
+    With `packs`, a batch of rows may come as one `EncodedRows`.
+    """
     with seekable(stream) as file:
         try:
-            yield from _rows(file, options)
+            yield from _rows(file, options, packs)
         except InputError:
             raise
         except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -48,7 +54,7 @@ def read_parquet(
             ) from None
 
 
-def _rows(file: Any, options: FileOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+def _rows(file: Any, options: FileOptions, packs: bool) -> Iterator[tuple[int, Any]]:
     table = open_parquet(file)
     names = respell(table.schema_arrow.names, options)
     check_required(None, names, options.required, "column")
@@ -60,10 +66,33 @@ def _rows(file: Any, options: FileOptions) -> Iterator[tuple[int, dict[str, Any]
     conversions = [_conversion(field.type) for field in table.schema_arrow]
     number = 1
     for batch in read_batches(file, table):
-        parts = zip(names, batch.columns, conversions, strict=True)
+        parts = list(zip(names, batch.columns, conversions, strict=True))
+        if packs and (rows := _packed(number, parts, len(batch))):
+            yield number, rows
+            number += len(rows)
+            continue
         for values in zip(*(_values(number, *part) for part in parts), strict=True):
             yield number, {n: v for n, v in zip(names, values, strict=True) if v is not None}
             number += 1
+
+
+def _packed(
+    first_row: int, parts: list[tuple[str, Any, _Conversion]], rows: int
+) -> "EncodedRows | None":
+    """The batch by columns, or None if it has to go by rows."""
+    from streamnb.model.input.columns import are_plain, encoded_rows, from_arrow, from_values
+
+    names, columns = [name for name, _, _ in parts], []
+    if not rows or not are_plain(names):
+        return None
+    for name, array, conversion in parts:
+        is_as_stored = conversion.convert is None or conversion.type == pa.float64()
+        column = from_arrow(array) if is_as_stored else None
+        column = column or from_values(_values(first_row, name, array, conversion))
+        if column is None:
+            return None
+        columns.append(column)
+    return encoded_rows(names, columns, rows)
 
 
 def _values(first_row: int, name: str, column: Any, conversion: _Conversion) -> list[Any]:

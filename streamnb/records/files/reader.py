@@ -62,7 +62,7 @@ def _rows(
     if suffix == ".parquet" or stream.peek().startswith(_PARQUET_START):
         from streamnb.records.files.parquet import read_parquet
 
-        return read_parquet(stream, options)
+        return read_parquet(stream, options, packs)
     blocks = None
     if packs and options.encoding in ("utf-8", "utf-8-sig"):
         from streamnb.records.packing.blocks import Blocks

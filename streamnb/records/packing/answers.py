@@ -10,8 +10,9 @@ from numpy import uint64
 from streamnb.model.counts.hash_table import PADDING
 from streamnb.model.decisions import Rule
 from streamnb.model.input.labels import Label, canonical
+from streamnb.model.input.writing import copy
 from streamnb.model.jit import Bytes, Ints, row_kernel
-from streamnb.records.packing.writing import NEWLINE, copy
+from streamnb.records.packing.numbers import NEWLINE
 from streamnb.records.predictions import ModelStamp, Prediction, Scored
 
 _ENCODER = msgspec.json.Encoder()

@@ -57,7 +57,7 @@ class Blocks:
             line, self._line = self._text[start : self._at], self._line + 1
             yield first_line(line.decode(self._encoding)) if self._line == 2 else line.decode()
         if self._unread:
-            rest = io.BufferedReader(_Prefixed(self._unread, self._stream))
+            rest: Any = io.BufferedReader(_Prefixed(self._unread, self._stream))
             yield from read_text(rest, self._encoding if self._line == 1 else "utf-8", self._line)
 
     def is_worth_trying(self) -> bool:

@@ -5,20 +5,10 @@ from numpy import uint64
 
 from streamnb.model.counts.hash_table import MIXER, word_at
 from streamnb.model.input.tokens import write_character
+from streamnb.model.input.writing import MAP_HEADER, copy, write_map_header, write_string_header
 from streamnb.model.jit import Bytes, Ints, inline, row_kernel, subroutine
 from streamnb.records.packing.blocks import Block, Pack
-from streamnb.records.packing.writing import (
-    LOWER_CASE,
-    MAP_HEADER,
-    NEWLINE,
-    SPACE,
-    UNUSUAL,
-    ZERO,
-    copy,
-    write_map_header,
-    write_number,
-    write_string_header,
-)
+from streamnb.records.packing.numbers import LOWER_CASE, NEWLINE, SPACE, UNUSUAL, ZERO, write_number
 
 _TAB, _QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _LETTER_A, _LETTER_U = b'\t"\\:,{}au'
 _TRUE, _FALSE, _NULL = (int.from_bytes(word, "little") for word in (b"true", b"false", b"null"))

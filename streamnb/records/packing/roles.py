@@ -11,14 +11,12 @@ from streamnb.model.counts.hash_table import PADDING, same_text
 from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.input.labels import Labels
 from streamnb.model.input.limits import MAX_FIELDS, checked_weight
-from streamnb.model.input.packed_rows import ARRAY, MAP, read_item
-from streamnb.model.jit import Bytes, Ints, inline, row_kernel
+from streamnb.model.input.packed_rows import end_of_value, read_item
+from streamnb.model.input.writing import MAP_HEADER, NULL, copy, write_map_header
+from streamnb.model.jit import Bytes, Ints, row_kernel
 from streamnb.model.settings import Roles
 from streamnb.model.state import Examples, ModelState
-from streamnb.records.packing.writing import MAP_HEADER, copy, write_map_header
 from streamnb.records.predictions import Scored
-
-_NULL = 0xC0
 
 
 class ReadyExamples(NamedTuple):
@@ -91,16 +89,6 @@ def _padded(text: bytes) -> Bytes:
     return np.frombuffer(bytearray().join([text, bytes(PADDING)]), np.uint8)
 
 
-@inline
-def _end_of_value(packed: Bytes, at: int) -> int:
-    items = 1
-    while items:
-        item = read_item(packed, at)
-        items += item.length * (2 * (item.type == MAP) + (item.type == ARRAY)) - 1
-        at = item.after
-    return at
-
-
 @row_kernel
 def _split_rows(
     names: _Names, packed: Bytes, out: Bytes, bounds: Ints, columns: Bytes, ends: Ints, filled: Ints
@@ -115,7 +103,7 @@ def _split_rows(
         to, features = bounds[row] + MAP_HEADER, fields.length
         for _ in range(fields.length):
             name = read_item(packed, at)
-            end = _end_of_value(packed, name.after)
+            end = end_of_value(packed, name.after)
             for role in range(len(ends)):
                 start = names.bounds[uint64(role)]
                 if name.length == names.bounds[uint64(role + 1)] - start and same_text(
@@ -131,6 +119,6 @@ def _split_rows(
         write_map_header(out, bounds[row], features)
         for role in range(len(ends)):
             if filled[role] == row:
-                columns[role, ends[role]] = _NULL
+                columns[role, ends[role]] = NULL
                 ends[role], filled[role] = ends[role] + 1, row + 1
     return True

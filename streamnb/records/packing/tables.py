@@ -26,21 +26,13 @@ from streamnb.model.input.limits import MAX_FIELDS
 from streamnb.model.input.numbers import MAX_EXACT_INTEGER
 from streamnb.model.input.tokens import SPACE as SPACE_ROLE
 from streamnb.model.input.tokens import Characters, character_table, read_character
+from streamnb.model.input.writing import MAP_HEADER, copy, write_map_header, write_string_header
 from streamnb.model.jit import Bytes, Ints, inline, row_kernel, subroutine
 from streamnb.model.numba_references import by_reference
 from streamnb.records.files.csv.records import Dialect
 from streamnb.records.files.csv.values import ABSENT, Converter, Plain, Value, rule_of
 from streamnb.records.packing.blocks import Block, Blocks
-from streamnb.records.packing.writing import (
-    MAP_HEADER,
-    NEWLINE,
-    SPACE,
-    UNUSUAL,
-    copy,
-    write_map_header,
-    write_number,
-    write_string_header,
-)
+from streamnb.records.packing.numbers import NEWLINE, SPACE, UNUSUAL, write_number
 
 _MOST_KNOWN_CELLS, _LONGEST_KNOWN_CELL = 1 << 14, 48
 _VALUE_BYTES = 256  # A known cell's value, with PADDING. Its length is in the last byte.
@@ -104,8 +96,8 @@ class TablePacker:
 
     def _take_note(self, cells: list[str], values: Sequence[Value]) -> None:
         if (rules := list(map(rule_of, self._converters))) != self._rules:
-            self._rules, plain = rules, np.array([plain for plain, _ in rules], np.int64)
-            self._table = self._table._replace(plain=plain, known=empty_table(1))
+            self._rules, kinds = rules, np.array([plain for plain, _ in rules], np.int64)
+            self._table = self._table._replace(plain=kinds, known=empty_table(1))
             for heading in self._first_headings:
                 self._know(len(cells), heading, ABSENT)
         if not self._table.may_quote_separator and self._dialect.separator in "".join(cells):

@@ -1,8 +1,12 @@
 """The kernels for large files give the rows, warnings and errors that the readers give."""
 
 import json
+import math
 import random
+from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from streamnb.records.files import FileOptions
@@ -136,3 +140,41 @@ def test_every_float_is_rounded_as_python_does_it(write):
 def test_bad_bytes_and_long_lines_far_down_are_read_alike(write, name, first, line, odd):
     lines = line % b"x" * 5000
     assert check_packing(write(first + lines + line % odd + lines, name), FileOptions()) > 4000
+
+
+PARQUET_VALUES = [
+    (pa.int8(), [0, -128, 127]),
+    (pa.uint32(), [0, 2**32 - 1]),
+    (pa.int64(), [5, -(2**63), 2**63 - 1]),
+    (pa.uint64(), [5, 2**64 - 1]),
+    (pa.bool_(), [True, False]),
+    (pa.float16(), [0.5, 3.0]),
+    (pa.float32(), [0.1, math.inf]),
+    (pa.float64(), [0.1, -0.0, 1e300, math.nan, -math.inf]),
+    (pa.string(), ["", "red", "é" * 20, "x" * 300]),
+    (pa.large_string(), ["", "a b"]),
+    (pa.string_view(), ["a", "x" * 40]),
+    (pa.dictionary(pa.int8(), pa.string()), ["red", "blue"]),
+    (pa.binary(), [b"text", b"\xff"]),
+    (pa.decimal128(38, 2), [Decimal("1.50"), Decimal(10**30)]),
+    (pa.date32(), [0] * 200 + [2**30]),
+    (pa.timestamp("ns", "UTC"), [0, 10**18 + 1]),
+    (pa.list_(pa.float64()), [[], [1.5, None, math.nan]]),
+    (pa.struct({"a": pa.string()}), [{"a": None}, {"a": "b"}]),
+    (pa.null(), [None]),
+]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_parquet_gives_the_same_by_columns(tmp_path, seed):
+    draw, path, packed = random.Random(seed), tmp_path / "rows.parquet", 0
+    for _ in range(20):
+        rows, columns = draw.randint(1, 600), {}
+        for kind, values in draw.sample(PARQUET_VALUES, draw.randint(1, 5)):
+            drawn = draw.choices(values + [None] * draw.randint(0, 1), k=rows)
+            columns[str(kind)] = pa.array(drawn, kind)
+        if draw.random() < 0.1:
+            columns["broken"] = pa.array([b"a"] * (rows - 1) + [b"\xff"]).view(pa.string())
+        pq.write_table(pa.table(columns), path, row_group_size=draw.randint(50, 600))
+        packed += check_packing(path, FileOptions())
+    assert packed > 1000

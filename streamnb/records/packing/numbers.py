@@ -1,4 +1,4 @@
-"""Writes MessagePack. Each function returns where its output ends."""
+"""Writes the numbers of a text as MessagePack."""
 
 import math
 
@@ -6,13 +6,11 @@ import numba
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.counts.hash_table import word_at
+from streamnb.model.input.writing import FLOAT, INTEGER, write_tagged
 from streamnb.model.jit import Bytes, Ints, inline, subroutine
 
 # In place of a position: the text is not plainly what was expected.
 UNUSUAL = -1
-MAP_HEADER = 3
-LONGEST_NUMBER = 9
 NEWLINE, SPACE, PLUS, MINUS, POINT, ZERO, LETTER_E = b"\n +-.0e"
 LOWER_CASE = 0x20  # The bit that makes an ASCII letter small.
 
@@ -21,43 +19,6 @@ _EXACT_DIGITS = 15
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(_EXACT_DIGITS)])
 _INTEGER_DIGITS, _LONGEST_SPELLING = 18, 40
 _strtod = numba.types.ExternalFunction("strtod", numba.float64(numba.uintp, numba.uintp))
-
-
-@inline
-def copy(text: Bytes, start: int, length: int, out: Bytes, to: int) -> int:
-    """It moves eight bytes at a time, so both arrays need PADDING."""
-    done = 0
-    while done < length:
-        word = word_at(text, start + done, 8)
-        for byte in range(8):
-            out[uint64(to + done + byte)] = word >> uint64(8 * byte)
-        done += 8
-    return to + length
-
-
-@inline
-def _write_tagged(out: Bytes, to: int, tag: int, value: int, width: int) -> int:
-    out[uint64(to)] = tag
-    for byte in range(width):
-        out[uint64(to + width - byte)] = value >> 8 * byte
-    return to + 1 + width
-
-
-@inline
-def write_map_header(out: Bytes, to: int, fields: int) -> int:
-    """It always takes MAP_HEADER bytes, so that it can be written after the fields."""
-    return _write_tagged(out, to, 0xDE, fields, 2)
-
-
-@inline
-def write_string_header(out: Bytes, to: int, length: int, most: int) -> int:
-    """Its size depends only on `most`, so it can be written again once escapes are undone."""
-    if most < 32:
-        out[uint64(to)] = 0xA0 | length
-        return to + 1
-    if most < 256:
-        return _write_tagged(out, to, 0xD9, length, 1)
-    return _write_tagged(out, to, 0xDB, length, 4)
 
 
 @inline
@@ -99,7 +60,7 @@ def write_number(
             return at, to + 1, float(digits)
         return (
             at,
-            _write_tagged(out, to, 0xD3, -digits if is_negative else digits, 8),
+            write_tagged(out, to, INTEGER, -digits if is_negative else digits, 8),
             float(digits),
         )
 
@@ -112,4 +73,4 @@ def write_number(
         if pointer[0] != address + at or not math.isfinite(magnitude):
             return UNUSUAL, to, 0.0
     bits = np.float64(-magnitude if is_negative else magnitude).view(np.int64)
-    return at, _write_tagged(out, to, 0xCB, int(bits), 8), magnitude
+    return at, write_tagged(out, to, FLOAT, int(bits), 8), magnitude
