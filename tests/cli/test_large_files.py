@@ -48,7 +48,8 @@ def same_on_every_path(monkeypatch, caplog):
         except InputError as error:
             output = str(error)
         model = Path("model.snb")
-        return output, caplog.messages, model.exists() and model.read_bytes()
+        warnings = [each for each in caplog.messages if not each.startswith("Compiling")]
+        return output, warnings, model.exists() and model.read_bytes()
 
     def check(*arguments):
         expected = outcome(2**40, 1, arguments)
