@@ -1,6 +1,6 @@
 """Reads lists, data frames and series, and gives answers in the same kind of container."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -16,7 +16,8 @@ from streamnb.model.jit import Floats
 
 _FEWEST_WORTH_PACKING = 64
 # A shorter frame is read sooner as dicts.
-FEWEST_BY_COLUMNS = 256
+FEWEST_BY_COLUMNS = 500
+_PLAIN_NUMBERS = {type(np.dtype(code)) for code in ("f8", "f4", "i8", "i4")}
 _SCALARS = {str, int, float, bool, type(None)}
 
 
@@ -47,12 +48,24 @@ def is_series(values: Any) -> bool:
 def as_batch(rows: Any) -> Sequence[Any]:
     """What `as_rows` gives, to a model. A long frame of plain columns needs no dicts."""
     frame = as_frame(rows)
-    if frame is None or len(frame) < FEWEST_BY_COLUMNS or not columns.are_plain(frame.columns):
-        return as_rows(rows)
-    read = list(takewhile(bool, map(_as_encodable, frame.iter_columns())))
-    if len(read) < len(frame.columns):
-        return as_rows(rows)
-    return columns.encoded_rows(frame.columns, read, len(frame))
+    names = frame.columns if frame is not None and len(frame) >= FEWEST_BY_COLUMNS else []
+    if columns.are_plain(names):
+        read = list(takewhile(bool, _columns_in(frame)))
+        if len(read) == len(names):
+            return columns.encoded_rows(names, read, len(frame))
+    return as_rows(rows)
+
+
+def _columns_in(frame: Any) -> Iterator[Any]:
+    if not frame.implementation.is_pandas():
+        yield from map(_as_encodable, frame.iter_columns())
+        return
+    for name, series in frame.to_native().items():
+        # Through narwhals and Arrow, a column costs as much as a thousand of its numbers.
+        if type(series.dtype) in _PLAIN_NUMBERS:
+            yield columns.from_numbers(series.values)
+        else:
+            yield _as_encodable(frame.get_column(name))
 
 
 def _as_encodable(series: Any) -> Any:

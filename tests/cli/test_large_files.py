@@ -5,6 +5,8 @@ import random
 import threading
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from streamnb.cli import large_files
@@ -28,6 +30,9 @@ def rows_of(count, seed=0):
 def write(name, rows):
     if name.endswith(".jsonl"):
         Path(name).write_text(as_json_lines(rows))
+        return
+    if name.endswith(".parquet"):
+        pq.write_table(pa.Table.from_pylist(rows), name)
         return
     with Path(name).open("w", newline="", encoding="utf-8") as file:
         table = csv.DictWriter(file, list(rows[0]))
@@ -60,7 +65,7 @@ def same_on_every_path(monkeypatch, caplog):
     return check
 
 
-@pytest.mark.parametrize("name", ["rows.jsonl", "rows.csv"])
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.csv", "rows.parquet"])
 @pytest.mark.parametrize(
     "settings",
     [

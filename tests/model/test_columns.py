@@ -20,6 +20,7 @@ KINDS = [
     ([0.5, -2.25, 0.1, 0.0], [1e300, np.inf, np.nan, -0.0], ["float64", "Float64"]),
     ([0.5, 0.1, 7.0], [np.nan], ["float32", "float16", pd.SparseDtype(float)]),
     ([0, 3, 100, -7], [2**53 + 1, -(2**63)], ["Int64", "int64[pyarrow]", "category"]),
+    ([0, 3, 100, -7], [2**53 + 1], [None]),
     ([0, 3, 200], [255], ["UInt8"]),
     ([1, 2**63], [2**64 - 1], ["UInt64"]),
     ([True, False], [True], ["boolean", object]),
@@ -46,7 +47,7 @@ SETTINGS = [
 def frame_for(draw, rows):
     columns, kinds = {}, {}
     for name in (f"c{number}" for number in range(draw.randint(1, 5))):
-        usual, odd, types = draw.choices(KINDS, [5, 2, 5, 1, 1, 2, 8, 1, 1])[0]
+        usual, odd, types = draw.choices(KINDS, [5, 2, 4, 3, 1, 1, 2, 8, 1, 1])[0]
         columns[name] = draw.choices(usual + [None] * draw.randint(0, 1), k=rows)
         if draw.random() < 0.4:
             columns[name][draw.randrange(rows)] = draw.choice(odd)

@@ -65,8 +65,15 @@ def from_values(values: list[Any]) -> Column | None:
     return Column(_PACKED, text=packed[header:])
 
 
+def from_numbers(numbers: Any) -> Column:
+    """A NumPy array that fits in float64 or int64. NaN and infinity become null."""
+    if numbers.dtype.kind != "f":
+        return Column(INTEGER, numbers)
+    return Column(np.where(np.isfinite(numbers), FLOAT, NULL), numbers.astype(float).view(np.int64))
+
+
 def from_arrow(array: Any) -> Column | None:
-    """A column of numbers, Booleans or valid text, or else None. NaN and infinity become null."""
+    """A column of numbers, Booleans or valid text, or else None."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(array.type):
@@ -87,11 +94,10 @@ def from_arrow(array: Any) -> Column | None:
     elif pa.types.is_boolean(kind):
         column = Column(FALSE + _bits(array, 1))
     elif pa.types.is_floating(kind):
-        numbers = _items(array, f"f{kind.byte_width}", len(array)).astype(np.float64)
-        column = Column(np.where(np.isfinite(numbers), FLOAT, NULL), numbers.view(np.int64))
+        column = from_numbers(_items(array, f"f{kind.byte_width}", len(array)))
     elif pa.types.is_integer(kind) and kind != pa.uint64():
         letter = "i" if pa.types.is_signed_integer(kind) else "u"
-        column = Column(INTEGER, _items(array, f"{letter}{kind.byte_width}", len(array)))
+        column = from_numbers(_items(array, f"{letter}{kind.byte_width}", len(array)))
     else:
         return None
     if array.null_count:
