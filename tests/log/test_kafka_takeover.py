@@ -7,7 +7,6 @@ from kafka import KafkaAdminClient
 from kafka.admin import MemberToRemove
 
 from streamnb.log import CLIENTS, Interrupted, Message, Partition
-from streamnb.log.kafka.member import KafkaMember
 from tests.log.helpers import next_assignment, read_all, share_out, values
 from tests.support.waiting import wait_for
 
@@ -89,7 +88,7 @@ def test_a_member_that_waits_for_offsets_still_rebalances(
 
     def take_over():
         with monkeypatch.context() as patch:
-            patch.setattr(KafkaMember, "_fence", join_another)
+            patch.setattr("streamnb.log.kafka.member.fence", join_another)
             waiting = open_log(address).join(name, [name])
             assert next_assignment(waiting) == {}
         others[0].close()

@@ -21,6 +21,7 @@ from streamnb.cli.options.services import (
 from streamnb.cli.options.stream import Challenger, ConsumingOptions, IntakeOptions, StreamOptions
 from streamnb.cli.process.worker import run_worker
 from streamnb.errors import SettingsError
+from streamnb.log import Log, LogError
 from streamnb.model.settings import differences
 from streamnb.pipeline.stream import Stream
 
@@ -65,9 +66,17 @@ def learn(
         verb="learnt",
         warm_up=lambda log: warm_up(
             expected_settings(log, stream, options.to_begin_with),
-            awaits_labels=bool(log.describe((stream.champion or stream).topic("pending"))),
+            awaits_labels=_has_late_labels(log, stream),
         ),
     )
+
+
+def _has_late_labels(log: Log, stream: Stream) -> bool:
+    """A learner needs no right to this topic, so a refusal must not stop it."""
+    try:
+        return log.describe((stream.champion or stream).topic("pending")) is not None
+    except LogError:
+        return False
 
 
 @command
