@@ -1,5 +1,6 @@
 """The commands together, and what all of them do about settings, logs and errors."""
 
+import atexit
 import gc
 import logging
 import os
@@ -98,6 +99,9 @@ def main(arguments: Sequence[str] | None = None, preprocess: object = None) -> N
     start_logging()
     # Importing and compiling make many objects that live on, and little garbage.
     gc.set_threshold(200_000)
+    if arguments is None:
+        # Python's last search for garbage takes 0.4 s, and only a user's code could need it.
+        atexit.register(gc.freeze)
     try:
         _run(arguments, preprocess)
     except BaseException as ending:

@@ -3,8 +3,6 @@
 The chunks, warnings and errors are those of `reading`, and come in the same order.
 """
 
-import atexit
-import gc
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -45,10 +43,6 @@ def read_prepared(
     """What `prepare` makes of each chunk of `read_reshaped`. It may be called on other threads."""
     from streamnb.model.threads import usable_cores
 
-    if not steps:
-        # Python's last search for garbage takes a third of a short command. Only a user's
-        # function could have left anything that needs it, such as an open file.
-        atexit.register(gc.freeze)
     if steps or not _is_large(Path(path)):
         return map(prepare, read_reshaped(path, options, steps, size, activity))
     if (cores := usable_cores()) == 1:

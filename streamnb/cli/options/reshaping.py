@@ -1,5 +1,7 @@
 """--preprocess, and with it --select as the commands that read a file take them."""
 
+import atexit
+import gc
 import pkgutil
 import runpy
 import sys
@@ -63,6 +65,7 @@ def load_preprocess(name: str | None) -> "Preprocess | None":
         raise SettingsError(
             f"Cannot read --preprocess {name!r}. Write it as in --preprocess features:preprocess."
         )
+    atexit.unregister(gc.freeze)  # The user's code may leave a file for Python to close.
     is_file = place.endswith(".py")
     # The folder comes last, so that a user's file cannot hide a module that streamnb needs.
     sys.path.append(str(Path(place).resolve().parent if is_file else Path.cwd()))
