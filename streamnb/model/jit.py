@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import config
 from numpy.typing import NDArray
 
 from streamnb.model.numba_internals import KERNEL_OPTIONS, cache_on_disk, entry_point
@@ -55,7 +56,7 @@ def row_kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         variant = len(arguments[0]), arguments[-1] is None
         entry = entries.get(variant)
-        if entry is None or numba.config.BOUNDSCHECK:
+        if entry is None or config.BOUNDSCHECK:
             types = tuple(map(numba.typeof, arguments))
             entry = entry_point(compiled, types)
             if entries.setdefault(variant, entry) is not entry:

@@ -376,8 +376,9 @@ class ModelState:
         unswept: dict[int, tuple[int, Tables]] = {}
         try:
             numbers = self.class_numbers(examples.labels)
-            batch = TrainingBatch(
-                numbers, weights, examples.times, test_every, probabilities, self._totals, descends
+            outputs = probabilities, self._totals
+            batch = tuple.__new__(
+                TrainingBatch, (numbers, weights, examples.times, test_every, *outputs, descends)
             )
             rows, work = examples.features.rows, self.workspace(examples.features)
             row, copies, live = 0, len(self._stores), self._live

@@ -66,7 +66,8 @@ class WeightStore:
 
     @property
     def for_kernels(self) -> Weights:
-        return Weights(self.table, scratch(PATTERNS, new_patterns))
+        # A named tuple's own constructor would add a twentieth to a call for one row.
+        return tuple.__new__(Weights, (self.table, scratch(PATTERNS, new_patterns)))
 
     @property
     def credit(self) -> float:
