@@ -44,12 +44,14 @@ PLAN = Plan(
     ],
 )
 # The commands restart the learners themselves, and take CPU, so no stall is held against this.
+# Each of them reads the whole model, which a slow flow keeps small.
 WITH_COMMANDS = Plan(
     learner=3 * ["kill", "kill_while_restoring", "freeze"],
     scorer=3 * ["kill", "kill_while_restoring", "freeze"],
     joiner=3 * ["kill", "kill_all", "freeze"],
     cluster=["add_partitions", "kill_group_coordinator", "kill_transaction_coordinator", "cut"],
     commands=["undo", "undo_late_labels", "alter", "forget", "restore", "promote", "race"],
+    events_per_second=40,
 )
 
 
