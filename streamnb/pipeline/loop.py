@@ -1,6 +1,6 @@
 """The one loop: poll batches, process them, and commit their outputs and offsets together.
 
-There is one way to recover from an error: drop everything in memory, connect again and restore.
+There is one way to recover from an error: drop all that may be uncommitted, connect and restore.
 """
 
 import logging
@@ -10,12 +10,13 @@ from itertools import zip_longest
 from typing import TypeAlias
 
 from streamnb.errors import SettingsError
-from streamnb.log import Assignment, Batch, Interrupted, Member, OffsetGone, Partition, Span
+from streamnb.log import Assignment, Batch, Interrupted, Log, Member, OffsetGone, Partition, Span
 from streamnb.model.threads import as_helper
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.committer import Committer
 from streamnb.pipeline.items import rest_of
 from streamnb.pipeline.model_topic.follower import Outdated
+from streamnb.pipeline.model_topic.live_model import LiveModel
 from streamnb.pipeline.model_topic.shard import START_OVER
 from streamnb.pipeline.service import Tally
 from streamnb.pipeline.start import first_offsets, settle_start
@@ -62,6 +63,7 @@ class Worker:
         self.may_give_up = until_idle
         self._stream, self._make_task, self._until_idle = stream, make_task, until_idle
         self._is_stopping = False
+        self._committed_model: LiveModel | None = None
         self._restoring: Member | None = None
         self._backlog: dict[Partition, Span] | None = None  # The input as it was at start-up.
         self._last_success = clock.monotonic()
@@ -76,10 +78,7 @@ class Worker:
             started = self.clock.monotonic()
             try:
                 with closing(self._stream.connect()) as log:
-                    task = self._make_task(Connection(self._stream, log, self.clock, self._beat))
-                    # Only this thread uses its model, so commits can go on during its kernels.
-                    with closing(task), as_helper():
-                        return self._serve(task)
+                    return self._run_task(log)
             except _Stopped:
                 return None
             except (Interrupted, OffsetGone) as error:
@@ -97,6 +96,18 @@ class Worker:
             )
             self.clock.sleep(pause)
         return None
+
+    def _run_task(self, log: Log) -> None:
+        task = self._make_task(
+            Connection(self._stream, log, self.clock, self._beat, self._committed_model)
+        )
+        self._committed_model = None
+        try:
+            # Only this thread uses its model, so commits can go on during its kernels.
+            with closing(task), as_helper():
+                self._serve(task)
+        finally:
+            self._committed_model = task.committed_model()
 
     def _beat(self) -> None:
         self.last_beat = self.clock.monotonic()

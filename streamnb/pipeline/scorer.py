@@ -114,6 +114,8 @@ class ScorerTask(Task):
             self.while_waiting,
             lambda new: warm_up(new.settings, options.answering.explains, options.awaits_labels),
         )
+        if connection.committed_model:
+            live.go_on_from(connection.committed_model)
         self._examples_to_await = self._ends_of_examples() if stream.champion else {}
         self._has_told_of_waiting = False
         max_bytes, pending = stream.ensure_topic(log, "predictions").max_message_bytes, None
@@ -187,6 +189,9 @@ class ScorerTask(Task):
         super().check_topics()
         if self._follower.shards:
             self._follower.notice_partitions(self.model_topic.partitions)
+
+    def committed_model(self) -> LiveModel | None:
+        return None if self._follower.is_outdated else self._follower
 
     def close(self) -> None:
         self._follower.close()

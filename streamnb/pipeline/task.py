@@ -9,6 +9,7 @@ from streamnb.log import Assignment, Batch, Log, Partition, Topic, same_topic_id
 from streamnb.pipeline.clock import Clock
 from streamnb.pipeline.intake import Intake, Preprocess
 from streamnb.pipeline.model_topic.entries import check_is_model_topic
+from streamnb.pipeline.model_topic.live_model import LiveModel
 from streamnb.pipeline.positions import Positions, open_positions
 from streamnb.pipeline.service import Outcome, Service
 from streamnb.pipeline.stream import INPUT_OF, POSITIONS, Stream
@@ -24,6 +25,7 @@ class Connection(NamedTuple):
     clock: Clock
     # A long wait must call this often. It raises when the worker has been told to stop.
     while_waiting: Callable[[], None]
+    committed_model: LiveModel | None = None  # That of the task before, which an error ended.
 
 
 class Task:
@@ -40,7 +42,7 @@ class Task:
     works_ahead = False  # Whether it can process a batch before `after_commit` of the last.
 
     def __init__(self, connection: Connection) -> None:
-        self.stream, self.log, self.clock, self.while_waiting = connection
+        self.stream, self.log, self.clock, self.while_waiting, _ = connection
         stream, role = self.stream, INPUT_OF[self.name]
         self.group, self.input = stream.group(self.name), stream.topic(role)
         self.input_topic = stream.ensure_topic(self.log, role)
@@ -100,6 +102,10 @@ class Task:
         self.describe_again(self.input, self.input_topic)
         self.model_topic = self.describe_again(self.stream.topic("model"), self.model_topic)
         self.stream.check_kept_forever("model", self.model_topic)
+
+    def committed_model(self) -> LiveModel | None:
+        """A model that holds only what was read from the log, so that the next task can go on."""
+        return None
 
     def close(self) -> None:
         """Let go of what closing the log does not."""

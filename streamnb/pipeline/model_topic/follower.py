@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
-from streamnb.log import Batch, Interrupted, Log, OffsetGone, Reader, Topic
+from streamnb.log import NO_TOPIC_IDS, Batch, Interrupted, Log, OffsetGone, Reader, Topic
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.model_topic.live_model import LiveModel
 from streamnb.pipeline.model_topic.shard import Replaced
@@ -38,12 +38,17 @@ class Follower(LiveModel):
         self._log, self._clock, self._while_waiting = log, clock, while_waiting
         self._written_here: Collection[int] | None = None
         self._reader: Reader | None = None
-        self._is_outdated = False
+        self.is_outdated = False
 
     def connect(self, log: Log) -> None:
         """Go on over this connection, with `catch_up`. The model and the positions are kept."""
         if log is not self._log:
             self._log, self._reader = log, None
+
+    def go_on_from(self, earlier: LiveModel) -> None:
+        """Keep what it has read, unless the topic may have been deleted and made again since."""
+        if earlier.topic_id == self.topic_id and self.topic_id not in NO_TOPIC_IDS:
+            self.take_over(earlier)
 
     def catch_up(self, written_here: Collection[int] | None = None) -> None:
         """Read every shard to where it ends now.
@@ -54,16 +59,16 @@ class Follower(LiveModel):
         self._written_here, had_model, epoch = written_here, self.model is not None, self.epoch
         is_rebuilt = False
         while True:
-            if self._is_outdated:
+            if self.is_outdated:
                 self.forget()
-                self._is_outdated, is_rebuilt = False, True
+                self.is_outdated, is_rebuilt = False, True
             try:
                 self._read_to_end()
                 break
             except Replaced as later:
-                self._is_outdated, self.epoch = True, later.epoch
+                self.is_outdated, self.epoch = True, later.epoch
             except OffsetGone:
-                self._is_outdated = True
+                self.is_outdated = True
         if is_rebuilt and had_model:
             self._tell_of_rebuild(epoch)
 
@@ -151,7 +156,7 @@ class Follower(LiveModel):
         try:
             yield
         except (Replaced, OffsetGone):
-            self._is_outdated = True
+            self.is_outdated = True
             raise Outdated(f"The model on {self.topic} has been replaced or trimmed.") from None
 
     def _tell_of_rebuild(self, epoch_before: int) -> None:

@@ -70,7 +70,6 @@ class FollowerThread(LogThread):
         self.has_loaded = False
         self._prepare, self._keeps_spare = prepare, keeps_spare
         self._follower: _ReplayingFollower | None = None
-        self._topic_id = ""
 
     def follow(self, log: Log) -> None:
         name = self.stream.topic("model")
@@ -80,11 +79,10 @@ class FollowerThread(LogThread):
             self.has_loaded, self.error = True, None
             self.stopping.wait(_POLL_SECONDS)
             return
-        if self._follower is None or not same_topic_id(topic.id, self._topic_id):
+        if self._follower is None or not same_topic_id(topic.id, self._follower.topic_id):
             self._follower = _ReplayingFollower(
                 log, name, topic, while_waiting=self._end_if_stopping
             )
-            self._topic_id = topic.id
             if not self._keeps_spare:
                 self._follower.guard = self.lock
         follower = self._follower

@@ -30,7 +30,7 @@ class LiveModel:
     """
 
     def __init__(self, topic: str, topic_id: str, *, keep_shards: bool = False) -> None:
-        self.topic = topic
+        self.topic, self.topic_id = topic, topic_id
         self.model: ModelState | None = None  # None until something has been learnt.
         self.shards: dict[int, Shard] = {}
         self.learnt_at: float | None = None  # When the newest delta that was read was written.

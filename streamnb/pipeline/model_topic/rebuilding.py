@@ -78,6 +78,6 @@ class RebuildingFollower(Follower):
     def _swap(self, fresh: Follower) -> None:
         before, self._next = self.epoch, None
         self.take_over(fresh)
-        self._is_outdated = False
+        self.is_outdated = False
         self._open(self.shards)
         self._tell_of_rebuild(before)
