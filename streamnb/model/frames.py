@@ -61,11 +61,17 @@ def _columns_in(frame: Any) -> Iterator[Any]:
         yield from map(_as_encodable, frame.iter_columns())
         return
     for name, series in frame.to_native().items():
-        # Through narwhals and Arrow, a column costs as much as a thousand of its numbers.
-        if type(series.dtype) in _PLAIN_NUMBERS:
-            yield columns.from_numbers(series.values)
-        else:
-            yield _as_encodable(frame.get_column(name))
+        # Through narwhals, a column costs as much as a thousand of its values.
+        yield _from_pandas(series) or _as_encodable(frame.get_column(name))
+
+
+def _from_pandas(series: Any) -> columns.Column | None:
+    """Only the commonest types: NumPy's numbers, and text that Arrow holds."""
+    if type(series.dtype) in _PLAIN_NUMBERS:
+        return columns.from_numbers(series.values)
+    if series.dtype.type is str and getattr(series.dtype, "storage", None) == "pyarrow":
+        return columns.from_arrow(series.array.__arrow_array__().combine_chunks())
+    return None
 
 
 def _as_encodable(series: Any) -> Any:
