@@ -127,6 +127,29 @@ def test_its_name_leaves_the_topic_and_a_restore_does_not_learn_it_again(wide_lo
     assert_holds(bench, kept)
 
 
+def test_going_back_to_a_model_without_tenants_warns_of_a_forgotten_one(local_bench):
+    bench = local_bench
+    bench.learn(of("north", 5) + of("south", 5, 1))
+    on(bench, "learn", "--challenger", "trial", "--tenant", "customer", "--until-idle")
+    assert "forgotten" not in change(bench, "promote", "trial", "--backup", "plain.snb")
+    change(bench, "forget", "--tenant", "south")
+    assert "may come back" in change(bench, "restore", "plain.snb")
+    change(bench, "undo", "--where", "customer == 'south'")
+    assert bench.model().examples == 5
+
+
+def test_a_forgotten_name_is_not_sought_in_another_tenant_field(local_bench):
+    bench = local_bench
+    bench.learn([row | {"team": 1} for row in of(7, 5)], **TENANTED)
+    on(bench, "learn", "--challenger", "trial", "--tenant", "team", "--until-idle")
+    bench.learn([row | {"team": 7} for row in of(8, 3)])
+    change(bench, "forget", "--tenant", "7")
+    assert "may come back" in change(bench, "promote", "trial")
+    change(bench, "undo", "--where", "customer == `7`")
+    bench.learn()
+    assert bench.model().examples == 3
+
+
 def test_compare_tells_the_tenants_ids_apart(local_bench):
     bench, rows = local_bench, of("north", 50) + of("south", 50, 1)
     bench.learn(without(of("north", 100, 2), "id"), **TENANTED)

@@ -137,7 +137,9 @@ def _keep_erasures(
     """What was undone or forgotten in this stream must not be learnt again."""
     assert plan.new
     new, undone, has_forgotten, is_read_otherwise = plan.new, {}, False, False
-    names = _names_in(new.stored)
+    names, may_have_tenant = _names_in(new.stored), False
+    field, live_field = (each.stored.header.settings.tenant or None for each in (new, here))
+    is_split_otherwise = field is None or live_field not in (None, field)
     for number, ledger in here.ledgers.items():
         own = new.ledgers[number]
         own.reading = ledger.reading if own.reading is None else own.reading
@@ -146,13 +148,22 @@ def _keep_erasures(
         missing = [each for each in ledger.erasures if each.change not in known]
         undone[number] = [each for each in missing if each.kind == "undo"]
         for erasure in (each for each in missing if each.kind in names):
-            if any(map(erasure.names, names[erasure.kind])):
+            if erasure.kind == "tenant" and is_split_otherwise:
+                may_have_tenant = True
+                # The values of another tenant field would be mistaken for the forgotten name.
+                own.erasures += [] if field else [erasure]
+            elif any(map(erasure.names, names[erasure.kind])):
                 has_forgotten = True
             else:
                 own.erasures.append(erasure)
     if has_forgotten:
         plan.notes.append(
             "It has a class, field or tenant that was forgotten here. Forget it again."
+        )
+    if may_have_tenant:
+        plan.notes.append(
+            "A tenant was forgotten here, but it has another --tenant or none, so that tenant's "
+            "examples may come back. Take them out with streamnb undo --where."
         )
     if is_read_otherwise:
         plan.notes.append(
