@@ -85,6 +85,24 @@ def test_only_what_was_counted_is_taken_back(local_bench):
     assert_holds(bench, without(good, "size"))
 
 
+def test_examples_that_are_left_for_an_earlier_models_dead_letters_are_pointed_out(local_bench):
+    bench, bad = local_bench, flipped(examples(3, 1))
+    bench.send("examples", [*examples(10), bad[0], *(row | {"size": "big"} for row in bad[1:])])
+    on(bench, "learn", "--until-idle", "--feature", "size=number")
+    on(bench, "learn", "--until-idle", "--challenger", "trial", "--feature", "size=category")
+    change(bench, "forget", "--field", "size")
+    assert "dead letters" not in change(bench, "undo", *BAD, "--dry-run")
+    change(bench, "promote", "trial")
+    change(bench, "forget", "--field", "size")
+    assert "2 that match have dead letters" in change(bench, "undo", *BAD)
+
+
+def test_an_undo_of_examples_that_are_no_longer_counted_says_so(local_bench):
+    local_bench.learn(examples(20))
+    change(local_bench, "forget", "--class", "a")
+    assert "marked as undone" in change(local_bench, "undo", "--where", "label == 'a'")
+
+
 def test_a_learners_select_must_be_given(local_bench):
     bench, good = local_bench, examples(20)
     bench.send("examples", [{"after": row} for row in good + flipped(good)])

@@ -1,6 +1,6 @@
 """Reading the examples topic again, as the learner read it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise, starmap
@@ -39,7 +39,13 @@ class History:
         parts = starmap(Span, pairwise([span.start, *ends, span.end]))
         return [part for part in parts if ledger.reading_at(part.start) in (None, self._reading)]
 
-    def rows(self, number: int, span: Span, ledger: Ledger) -> Iterator[tuple[Record, Row]]:
+    def rows(
+        self,
+        number: int,
+        span: Span,
+        ledger: Ledger,
+        on_dead_letter: Callable[[Record, Row], None] = lambda *_: None,
+    ) -> Iterator[tuple[Record, Row]]:
         # Checking a row again tells whether it was refused, unless the checks have changed.
         def was_refused(record: Record) -> bool:
             may_differ = self._preprocess or ledger.field_erasures(record.offset)
@@ -48,7 +54,11 @@ class History:
         for whole in read_to_end(self._log, Partition(self._topic, number), span):
             self._resets.skip_earlier(whole)
             for record, row in self._intake.each_row(whole):
-                if record.offset < span.end and not was_refused(record):
+                if record.offset >= span.end:
+                    continue
+                if was_refused(record):
+                    on_dead_letter(record, row)
+                else:
                     yield record, row
 
     @cached_property

@@ -50,6 +50,7 @@ class TakingBack:
         self.brought_back = 0  # Labels whose corrections were chosen.
         self.unlearnt = 0  # Chosen examples that the learner has yet to reach.
         self.undone_before = 0
+        self.dead_letters = 0  # Chosen examples that are left because they have one.
         self.has_left_some = False  # Those that were read with another --select or --preprocess.
         self._copy, self._history = copy, history
         self._model = ModelState(header.settings, header.roles, evicts=False)
@@ -68,7 +69,11 @@ class TakingBack:
         span = Span(max(span.start, ledger.first or 0), span.end)
         alike = self._history.parts_read_alike(span, ledger)
         self.has_left_some |= sum(end - start for start, end in alike) < span.end - span.start
-        for record, row in self._history.rows(number, span, ledger):
+
+        def note_dead_letter(record: Record, row: Row) -> None:
+            self.dead_letters += is_chosen(record, row)
+
+        for record, row in self._history.rows(number, span, ledger, note_dead_letter):
             part = next((each for each in alike if each.start <= record.offset < each.end), None)
             chosen.enter(part)
             if not (part or is_joined(record)):  # The joiner's examples are taken as they are.

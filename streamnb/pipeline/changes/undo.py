@@ -85,7 +85,14 @@ def plan_undo(target: Target, chosen: Filter, preprocess: Preprocess | None) -> 
         plan.summary = f"{taking.taken.total() + taking.unlearnt:,} example(s) {chosen}"
     else:
         plan.notes.append(f"No example on {stream.topic('examples')} is left to undo.")
+    if is_changed and not (taking.taken or taking.brought_back or taking.unlearnt):
+        plan.notes.append("No example that matches is counted now. They will be marked as undone.")
     plan.notes += notes_on(taking)
+    if taking.dead_letters and any(c.command in ("promote", "restore") for c in target.changes):
+        plan.notes.append(
+            f"{taking.dead_letters:,} that match have dead letters, and are left. If an earlier "
+            "model refused them and this one learnt them, they stay counted."
+        )
     if plan.new and not plan.new.stored.header.examples:
         plan.notes.append("The model will then have learnt nothing.")
     if taking.undone_before:
