@@ -1,7 +1,8 @@
 """Reading a stretch of one partition, outside any group."""
 
 import math
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 
 from streamnb.log import Batch, Log, LogError, OffsetGone, Partition, Record, Span
@@ -9,6 +10,7 @@ from streamnb.log import Batch, Log, LogError, OffsetGone, Partition, Record, Sp
 _POLL_SECONDS = 0.1
 # An open transaction hides the records after it. A quick look waits only this long for them.
 _PEEK_SECONDS = 2.0
+_FIRST_RECORD_SECONDS = 10.0
 
 
 def existing_spans(log: Log, topic: str) -> dict[Partition, Span]:
@@ -46,6 +48,20 @@ def last_records(log: Log, partition: Partition, span: Span, offsets: int) -> li
     last = Span(max(span.start, span.end - offsets), span.end)
     batches = read_to_end(log, partition, last, patience_seconds=_PEEK_SECONDS)
     return [record for batch in batches for record in batch.records]
+
+
+def first_records(
+    log: Log, offsets: Mapping[Partition, int], while_waiting: Callable[[], None]
+) -> dict[Partition, Record]:
+    """The first committed record from each offset on. Some are missing if one cannot be read."""
+    found: dict[Partition, Record] = {}
+    deadline = time.monotonic() + _FIRST_RECORD_SECONDS
+    with suppress(OffsetGone), closing(log.read(offsets)) as reader:
+        while len(found) < len(offsets) and time.monotonic() < deadline:
+            while_waiting()
+            batches = reader.poll(_POLL_SECONDS)
+            found = {each.partition: each.records[0] for each in batches if each.records} | found
+    return found
 
 
 def peek(log: Log, topic: str) -> list[Record]:

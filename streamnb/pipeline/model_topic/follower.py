@@ -8,7 +8,7 @@ from streamnb.log import NO_TOPIC_IDS, Batch, Interrupted, Log, OffsetGone, Read
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.model_topic.live_model import LiveModel
 from streamnb.pipeline.model_topic.shard import Replaced
-from streamnb.pipeline.reading import existing_spans
+from streamnb.pipeline.reading import existing_spans, first_records
 from streamnb.pipeline.stream import Stream
 
 logger = logging.getLogger(__name__)
@@ -39,16 +39,18 @@ class Follower(LiveModel):
         self._written_here: Collection[int] | None = None
         self._reader: Reader | None = None
         self.is_outdated = False
+        self._is_reconnected = False
 
     def connect(self, log: Log) -> None:
         """Go on over this connection, with `catch_up`. The model and the positions are kept."""
         if log is not self._log:
-            self._log, self._reader = log, None
+            self._log, self._reader, self._is_reconnected = log, None, True
 
     def go_on_from(self, earlier: LiveModel) -> None:
         """Keep what it has read, unless the topic may have been deleted and made again since."""
         if earlier.topic_id == self.topic_id and self.topic_id not in NO_TOPIC_IDS:
             self.take_over(earlier)
+            self._is_reconnected = True
 
     def catch_up(self, written_here: Collection[int] | None = None) -> None:
         """Read every shard to where it ends now.
@@ -57,7 +59,9 @@ class Follower(LiveModel):
         long that takes, and then stops reading them. With None, every shard is waited for.
         """
         self._written_here, had_model, epoch = written_here, self.model is not None, self.epoch
-        is_rebuilt = False
+        if self._is_reconnected and not self._is_still_on_topic():
+            self.is_outdated, self.epoch = True, 0
+        self._is_reconnected = is_rebuilt = False
         while True:
             if self.is_outdated:
                 self.forget()
@@ -92,6 +96,16 @@ class Follower(LiveModel):
             self.read(batch)
         if batches and self.model:
             self.model.drop_faded()
+
+    def _is_still_on_topic(self) -> bool:
+        """A broker that lost records gives their offsets to new ones, which have later times."""
+        known = {each.partition: each.last_read for each in self.shards.values() if each.last_read}
+        offsets = {partition: offset for partition, (offset, _) in known.items()}
+        spans = existing_spans(self._log, self.topic)
+        if not all(p in spans and spans[p].start <= at < spans[p].end for p, at in offsets.items()):
+            return False
+        firsts = first_records(self._log, offsets, self._while_waiting) if known else {}
+        return known == {p: (first.offset, first.timestamp_ms) for p, first in firsts.items()}
 
     def _read_to_end(self) -> None:
         spans = existing_spans(self._log, self.topic)
@@ -133,6 +147,8 @@ class Follower(LiveModel):
         ready = []
         for batch in batches:
             shard = self.shards[batch.partition.number]
+            if batch.records:
+                shard.last_read = batch.records[-1].offset, batch.records[-1].timestamp_ms
             if shard.held or (holds and not shard.sequence):
                 for record in batch.records:
                     shard.hold(record, self.epoch)
@@ -164,7 +180,8 @@ class Follower(LiveModel):
             logger.info("Now using the model that streamnb %s made.", self.changes[-1].command)
         else:
             logger.warning(
-                "Records of %s were deleted before they were read; rebuilding.", self.topic
+                "Records of %s were lost, or were deleted before they were read; rebuilding.",
+                self.topic,
             )
 
 

@@ -37,6 +37,7 @@ class Shard:
     partition: Partition
     position: int  # The offset from which to read on.
     has_lost_start: bool  # Delta 1 is gone, so there has to be a snapshot.
+    last_read: tuple[int, int] | None = None  # That record's offset and timestamp.
     counts: ModelState | None = None  # Only learners keep these, to write snapshots.
     owed: ModelState | None = None  # Likewise: what it has taken back that shard 0 may hold.
     sequence: int = 0
