@@ -39,8 +39,10 @@ bench: $(VENV)/.bench
 	for part in library commands stream latency serve footprint tenants; do \
 		$(BIN)/python -m benchmarks.$$part --data "$(DATA)" || exit; done
 
-# Once, or every process that starts on a cold cache would compile them for itself.
+# Once, or every process that starts on a cold cache would compile them for itself. The same goes
+# for bytecode, where Python is told to write none.
 kernels: $(VENV)/.dev
+	$(BIN)/python -m compileall -q streamnb
 	$(BIN)/python -m streamnb.cli.warm_up
 
 # The upgrade test would otherwise fetch and compile the released version when it first needs it.

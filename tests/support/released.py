@@ -3,6 +3,7 @@
 It is unpacked and compiled once, into the user's cache folder. Running this module does that.
 """
 
+import compileall
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,7 @@ def released_launcher():
     with cache_entry(f"released-{COMMIT[:7]}") as folder:
         if not folder.exists():
             _unpack(folder)
+        compileall.compile_dir(folder, quiet=1)
         launcher = ("env", f"PYTHONPATH={folder}", "PYTHONSAFEPATH=1")
         done = run([*launcher, sys.executable, "-c", _WARM_UP])
         assert done.returncode == 0, done.stdout
