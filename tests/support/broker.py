@@ -136,6 +136,9 @@ class JavaBroker(Broker):
         heap = "-Xmx512m" if shared_id else "-Xmx1g"
         self._java = java(heap, "-Dlog4j2.level=WARN", "-cp", str(_jars() / "*"))
         self._java = ["nice", f"-n{niceness}", *self._java] if niceness else self._java
+        # Ctrl-C is for the caller, which then stops us. Linux may share the cores equally among
+        # sessions, whatever their niceness, so a nice broker has to stay in the caller's.
+        self._apart = {"process_group": 0} if niceness else {"start_new_session": True}
         self._format_options = [f"--cluster-id={shared_id or cluster_id()}"]
         self._process = None
         self._folder = Path(tempfile.mkdtemp(prefix="streamnb-kafka-"))
@@ -186,7 +189,7 @@ class JavaBroker(Broker):
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,  # Ctrl-C is for the caller, which then stops us.
+                **self._apart,
             )
 
 
