@@ -38,6 +38,7 @@ from streamnb.cli.process.supervisor import (
 )
 from streamnb.errors import StreamnbError
 from streamnb.log import Interrupted
+from streamnb.model.forking import allow_forks
 
 # --help lists them in this order.
 COMMANDS = [
@@ -102,6 +103,7 @@ def main(arguments: Sequence[str] | None = None, preprocess: object = None) -> N
     if arguments is None:
         # Python's last search for garbage takes 0.4 s, and only a user's code could need it.
         atexit.register(gc.freeze)
+        allow_forks()
     try:
         _run(arguments, preprocess)
     except BaseException as ending:

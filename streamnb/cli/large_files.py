@@ -88,17 +88,18 @@ def _ahead(
     waiting: deque[tuple[Future[list[Result]], list[str]]] = deque()
     with closing(chunks), as_helper():
         try:
-            # The first chunk may compile kernels, and Ctrl-C can stop only the main thread.
+            # The first chunk may compile kernels, so no helper starts until it has been used.
+            # Ctrl-C can stop only the main thread, and only a lone thread forks to compile.
             turn.set()
             try:
                 results = work(turn, turn, warnings)
             finally:
                 _give(warnings, warn)
             while results:
+                yield results[0]
                 while len(waiting) < _CHUNKS_AHEAD * count:
                     last, turn, warnings = turn, threading.Event(), []
                     waiting.append((pool.submit(work, last, turn, warnings), warnings))
-                yield results[0]
                 future, warnings = waiting.popleft()
                 wait([future])
                 _give(warnings, warn)

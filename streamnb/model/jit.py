@@ -13,8 +13,10 @@ import numpy as np
 from numba import config
 from numpy.typing import NDArray
 
-from streamnb.model.numba_internals import KERNEL_OPTIONS, cache_on_disk, entry_point
-from streamnb.model.numba_linking import KernelCompiler, let_kernels_call
+from streamnb.model.numba_cache import cache_on_disk
+from streamnb.model.numba_internals import KERNEL_OPTIONS, entry_point
+from streamnb.model.numba_linking import KernelCompiler, compile_into_callers
+from streamnb.model.numba_units import compile_apart
 from streamnb.model.threads import this_thread
 
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -68,11 +70,20 @@ def row_kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call, and only with positional arguments."""
-    let_kernels_call(function, is_inlined=False)
+    compile_into_callers(function, is_inlined=False)
     return function
 
 
 def inline(function: Function) -> Function:
     """A `subroutine` that is copied into each caller, as suits a small one or an inner loop."""
-    let_kernels_call(function, is_inlined=True)
+    compile_into_callers(function, is_inlined=True)
+    return function
+
+
+def apart(function: Function) -> Function:
+    """A large `subroutine` that is compiled once, as a unit. It cannot call another such.
+
+    Callers do not wait for it, so its annotation must give what it returns: int, bool or None.
+    """
+    compile_apart(function)
     return function

@@ -1,4 +1,4 @@
-"""Compiles a kernel and all that it calls as one unit.
+"""Compiles a kernel and its subroutines as a whole.
 
 Numba would make machine code of every function by itself, with all its callees optimised again
 inside it, and once more for each constant that it is called with.
@@ -24,7 +24,7 @@ from numba.core import (
 
 from streamnb.model.numba_internals import require
 
-for _name in "nrt", "error_model", "forceinline", "no_compile", "no_cpython_wrapper":
+for _name in "nrt", "error_model", "no_compile", "no_cpython_wrapper":
     require(compiler, f"Flags.{_name}")
 require(compiler, "CompilerBase.__init__", uses=("state", "library", "targetctx"))
 for _name, _uses in {
@@ -40,11 +40,20 @@ require(callwrapper, "PyCallWrapper.build", uses=("build_wrapper",))
 require(callwrapper, "_GilManager.__init__", uses=("save_thread",))
 require(callwrapper, "_GilManager.emit_cleanup", uses=("restore_thread",))
 
-# These serve closures, array expressions, `with` and reference counting, which no kernel has.
-_IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites", "with_lifting", "ir_legalization"}
+# These serve closures, array expressions, `with`, literals, Numba's own inlining and reference
+# counting, none of which a kernel has.
+_IDLE_PASSES = {
+    *("inline_closure_likes", "make_function_op_code_to_jit_function", "nopython_rewrites"),
+    *("with_lifting", "find_literally", "literal_unroll", "LiteralPropagation"),
+    *("inline_inlinables", "inline_overloads", "ir_legalization"),
+}
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def __init__(self, generator: Any, name: str) -> None:
+        super().__init__(generator, name)
+        self.units: set[Any] = set()  # Those of `numba_units` that it calls.
+
     def _optimize_functions(self, module: Any) -> None:
         """The one pass over the whole kernel does all of this."""
 
@@ -56,9 +65,15 @@ class _Part(_Library):
         self._finalized = True
 
 
-class _Whole(_Library):
+class Whole(_Library):
+    def __init__(self, generator: Any, name: str) -> None:
+        super().__init__(generator, name)
+        self.enable_object_caching()
+
     def finalize(self) -> None:
         self._linking_libraries = list(_callees(self, set()))
+        for callee in self._linking_libraries:
+            self.units |= callee.units if isinstance(callee, _Part) else set()
         super().finalize()
 
     def _optimize_final_module(self) -> None:
@@ -68,6 +83,9 @@ class _Whole(_Library):
                 function.linkage = binding.Linkage.internal
         passes, builder = self.codegen._module_pass_manager()
         passes.run(self._final_module, builder)
+        # As late as can be, since other processes may still be compiling them.
+        for unit in self.units:
+            unit.load()
 
 
 def _callees(library: Any, seen: set[Any]) -> Iterator[Any]:
@@ -124,45 +142,77 @@ class KernelCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         context = self.state.targetctx  # A copy that only this kernel uses.
         context.create_cpython_wrapper = partial(_add_wrapper, context)
-        self.state.library = _Whole(context.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
+        self.state.library = Whole(context.codegen(), function.__qualname__)
         # Nearly all that the compiler makes lives on, so looking for garbage only takes time.
         was_enabled = gc.isenabled()
         gc.disable()
         try:
             return super().compile_extra(function)
         finally:
+            if not gc.get_freeze_count():
+                gc.freeze()
+                gc.unfreeze()  # This leaves all in the oldest generation, with no search.
             if was_enabled:
                 gc.enable()
 
 
-def let_kernels_call(function: Callable[..., Any], is_inlined: bool) -> None:
-    @cache
-    def compiled(arguments: tuple[Any, ...]) -> Any:
-        flags, target = compiler.Flags(), registry.cpu_target
-        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", is_inlined
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        contexts = target.typing_context, target.target_context
-        part = _Part(target.target_context.codegen(), function.__qualname__)
-        result = compiler.compile_extra(
-            *contexts, function, arguments, None, flags, {}, part, _Compiler
-        )
-        if not is_inlined:
-            part.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
-        return result
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """Numba compiles `min` and the like once for each set of flags, which it is slow to compare."""
+
+    __hash__ = object.__hash__
+
+    def copy(self) -> "_Flags":
+        return self
+
+
+_FLAGS = _Flags()
+_FLAGS.nrt, _FLAGS.error_model = False, "numpy"
+_FLAGS.no_compile = _FLAGS.no_cpython_wrapper = _FLAGS.no_cfunc_wrapper = True
+
+
+def compile_subroutine(
+    function: Callable[..., Any], arguments: tuple[Any, ...], returned: Any, library: Any
+) -> Any:
+    """If the type that is `returned` is None, it is inferred."""
+    contexts = registry.cpu_target.typing_context, registry.cpu_target.target_context
+    return compiler.compile_extra(
+        *contexts, function, arguments, returned, _FLAGS, {}, library, _Compiler
+    )
+
+
+class _Subroutine:
+    def __init__(
+        self, function: Callable[..., Any], is_inlined: bool, arguments: tuple[Any, ...]
+    ) -> None:
+        part = _Part(registry.cpu_target.target_context.codegen(), function.__qualname__)
+        compiled = compile_subroutine(function, arguments, None, part)
+        self.signature, self._description, self._part = compiled.signature, compiled.fndesc, part
+        attribute = "alwaysinline" if is_inlined else "noinline"
+        part.get_function(compiled.fndesc.llvm_func_name).add_function_attribute(attribute)
+
+    def call(self, context: Any, builder: Any, arguments: Any) -> Any:
+        context.add_linking_libs([self._part])
+        return context.call_internal(builder, self._description, self.signature, arguments)
+
+
+def compile_into_callers(function: Callable[..., Any], is_inlined: bool) -> None:
+    define_call(function, partial(_Subroutine, function, is_inlined))
+
+
+def define_call(function: Callable[..., Any], make: Callable[[tuple[Any, ...]], Any]) -> None:
+    """Let kernels call the function. For some types, `make` gives its `signature` and `call`."""
+    callee_for = cache(make)
 
     class _Call(typing.templates.AbstractTemplate):  # type: ignore[misc]
         key = function
 
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             plain = tuple(map(types.unliteral, arguments))  # type: ignore[attr-defined]
-            return None if keywords else compiled(plain).signature
+            return None if keywords else callee_for(plain).signature
 
     typing.templates.infer_global(function, types.Function(_Call))
     any_arguments = types.VarArg(types.Any)  # type: ignore[attr-defined]
 
     @imputils.lower_builtin(function, any_arguments)  # type: ignore[untyped-decorator]
     def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        callee = compiled(signature.args)
-        context.add_linking_libs([callee.library])
-        return context.call_internal(builder, callee.fndesc, signature, arguments)
+        return callee_for(signature.args).call(context, builder, arguments)

@@ -2,6 +2,7 @@
 
 import heapq
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from rich.cells import cell_len
 
 # Text lists every class of a model that has at most this many, and else only the commonest.
 MOST_CLASSES_LISTED, COMMONEST_LISTED = 100, 20
+_SECONDS_BETWEEN_DRAWINGS = 0.1
 
 
 def printable(text: str) -> str:
@@ -59,6 +61,16 @@ def file_progress(path: str, activity: str) -> Iterator[Callable[[int], None] | 
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    def show(done: int) -> None:
+        nonlocal next_drawing
+        if (now := time.monotonic()) > next_drawing:
+            bar.update(task, completed=done, refresh=True)
+            next_drawing = now + _SECONDS_BETWEEN_DRAWINGS
+
+    # A thread to draw the bar would keep compiling to one core.
+    console, next_drawing = Console(stderr=True), 0.0
+    with Progress(
+        console=console, auto_refresh=False, transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(activity, total=Path(path).stat().st_size)
-        yield lambda done: bar.update(task, completed=done)
+        yield show

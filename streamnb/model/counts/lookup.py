@@ -38,7 +38,7 @@ from streamnb.model.input.packed_rows import (
     read_item,
 )
 from streamnb.model.input.tokens import append_words, lower_whole, tokenise
-from streamnb.model.jit import Struct, inline, subroutine
+from streamnb.model.jit import Struct, apart, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.settings import Formula, Kind
 
@@ -203,7 +203,7 @@ def _find_bins(
     return end
 
 
-@inline
+@apart
 def look_up(
     tables: Tables,
     rows: Rows,

@@ -25,6 +25,8 @@ from streamnb.model.input.packed_rows import NUMBER, Item, read_item
 from streamnb.model.jit import Bytes, Struct, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 
+_MINUS, _ZERO = b"-0"
+
 
 @subroutine
 def append_own_features(
@@ -72,9 +74,9 @@ def _write_tenant(packed: Bytes, value: Item, out: Bytes) -> int:
     length, rest = sign + 1, whole // 10
     while rest:
         length, rest = length + 1, rest // 10
-    out[0] = ord("-")
+    out[0] = _MINUS
     for place in range(length - 1, sign - 1, -1):
-        out[place], whole = ord("0") + whole % 10, whole // 10
+        out[place], whole = _ZERO + whole % 10, whole // 10
     return length
 
 

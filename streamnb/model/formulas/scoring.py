@@ -24,7 +24,7 @@ from streamnb.model.formulas.robust_numbers import lone_number, robust_number
 from streamnb.model.formulas.robust_tokens import robust_tokens
 from streamnb.model.formulas.weighted import answer, weigh_row_weighted
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Ints, Struct, inline, row_kernel
+from streamnb.model.jit import Floats, Ints, Struct, apart, inline, row_kernel
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
 
@@ -64,7 +64,7 @@ def evidence_share(known: int, formula: Formula) -> float:
     return 1.0 / math.sqrt(max(known, 1)) if formula.robust else 1.0
 
 
-@inline
+@apart
 def weigh_row(
     tables: Tables, work: Workspace, feature_count: int, formula: Formula, live_classes: int
 ) -> int:

@@ -69,7 +69,7 @@ from streamnb.model.formulas.runs import is_wary
 from streamnb.model.formulas.smoothing import FORGOTTEN, LARGEST_PRODUCT
 from streamnb.model.formulas.tenant import own_evidence, tenant_place, write_own_prior
 from streamnb.model.input.packed_rows import Rows
-from streamnb.model.jit import Floats, Struct, Structs, inline, subroutine
+from streamnb.model.jit import Floats, Struct, Structs, apart, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.weights.grams import append_grams
 from streamnb.model.weights.patterns import (
@@ -136,7 +136,7 @@ def shared_weight(weights: Weights) -> float:
     return trust(weights.table, SHARED_SLOT, SHARED_START) if has_tenant else 1.0
 
 
-@subroutine
+@apart
 def weigh_row_weighted(
     tables: Tables,
     weights: Weights,

@@ -17,6 +17,8 @@ ROLE_SHIFT, NEEDS_FOLDING = 24, 1 << 23
 
 _CJK_RANGES = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xAC00, 0xD7AF), (0xF900, 0xFAFF))
 _TABLE_SIZE = 0x20000  # The two planes above this hold only ideographs.
+# `ord` in a kernel would compile Numba's strings.
+_ZERO, _NINE, _E, _MINUS, _COLON, _SLASH = b"09e-:/"
 
 
 @cache
@@ -79,10 +81,10 @@ def may_be_number(characters: Characters, text: Bytes, start: int, end: int) -> 
     has_digit, last = False, 0
     while start < end:
         role, code, start = read_character(characters, text, start)
-        is_digit = ord("0") <= code <= ord("9")
-        is_other_letter = role >= LETTER and not is_digit and not (code == ord("e") and has_digit)
-        is_in_date = code == ord("-") and has_digit and last != ord("e")
-        if is_other_letter or is_in_date or code == ord(":") or code == ord("/"):
+        is_digit = _ZERO <= code <= _NINE
+        is_other_letter = role >= LETTER and not is_digit and not (code == _E and has_digit)
+        is_in_date = code == _MINUS and has_digit and last != _E
+        if is_other_letter or is_in_date or code == _COLON or code == _SLASH:  # noqa: SIM109
             return False
         has_digit, last = has_digit or is_digit, code
     return has_digit
