@@ -32,6 +32,8 @@ for _name, _uses in {
     "add_llvm_module": ("_optimize_functions",),
     "_ensure_finalized": ("_finalized", "finalize"),
     "finalize": ("_linking_libraries", "_optimize_final_module"),
+    "serialize_using_object_code": ("_get_compiled_object", "as_bitcode"),
+    "_unserialize": ("_set_compiled_object", "parse_bitcode", "_load_defined_symbols"),
     "_optimize_final_module": ("_final_module", "_module_pass_manager"),
 }.items():
     require(codegen, f"JITCodeLibrary.{_name}", uses=_uses)
@@ -40,12 +42,12 @@ require(callwrapper, "PyCallWrapper.build", uses=("build_wrapper",))
 require(callwrapper, "_GilManager.__init__", uses=("save_thread",))
 require(callwrapper, "_GilManager.emit_cleanup", uses=("restore_thread",))
 
-# These serve closures, array expressions, `with`, literals, Numba's own inlining and reference
-# counting, none of which a kernel has.
+# These serve closures, array expressions, `with`, literals, Numba's own inlining, listings and
+# reference counting, none of which a kernel has.
 _IDLE_PASSES = {
     *("inline_closure_likes", "make_function_op_code_to_jit_function", "nopython_rewrites"),
     *("with_lifting", "find_literally", "literal_unroll", "LiteralPropagation"),
-    *("inline_inlinables", "inline_overloads", "ir_legalization"),
+    *("inline_inlinables", "inline_overloads", "annotate_types", "ir_legalization"),
 }
 
 
@@ -86,6 +88,14 @@ class Whole(_Library):
         # As late as can be, since other processes may still be compiling them.
         for unit in self.units:
             unit.load()
+
+    def serialize_using_object_code(self) -> Any:
+        """Numba would add all the bitcode, which is slow to load. It needs only the names."""
+        names = ir.Module()
+        for function in self.get_defined_functions():
+            ir.GlobalVariable(names, cgutils.int8_t, function.name).initializer = cgutils.int8_t(0)
+        bitcode = binding.parse_assembly(str(names)).as_bitcode()
+        return self.name, "object", (self._get_compiled_object(), bitcode)
 
 
 def _callees(library: Any, seen: set[Any]) -> Iterator[Any]:
