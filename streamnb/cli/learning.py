@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# A chunk is small enough that every row tunes the model, as it would if it were learnt alone.
-_LEARNING_CHUNK = 500
+_LEARNING_CHUNK = 2000
 
 
 def new_model(options: ModelOptions, fields: RoleOptions) -> "ModelState":

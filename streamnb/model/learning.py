@@ -35,6 +35,7 @@ NEVER_LEARNT = -1
 OVER_CAP = -2
 # Python handles signals only between calls, so a call ends after this many keys times classes.
 _EFFORT_PER_CALL = 2_000_000
+_THINNING = 17  # A prime, so that classes which take turns are all tested.
 
 # The kernel keeps these with the counts, so that no interrupt can come between the two.
 TOTALS = np.dtype([("examples", "i8"), ("squares_error", "f8")])
@@ -46,6 +47,7 @@ class TrainingBatch(NamedTuple):
     weights: Floats  # A negative weight takes its row out, and 0 leaves it uncounted.
     times: Floats  # If this is empty, each row moves the clock on by 1.
     test_every: int  # Every nth row is scored and tuned on before it is counted. 0 for none.
+    thins_from: int  # Once the model has this many examples, few of those tests are made.
     probabilities: Floats  # Output, zeroed: a row by class index for each test. Empty to skip.
     totals: Structs  # The model's one element of TOTALS.
     descends: bool  # Whether weighted mode learns its weights too.
@@ -132,7 +134,8 @@ def learn_rows(
             if feature_count == FULL or not has_room(tables, own, feature_count):
                 return row * len(copies) + copy
 
-        is_tested = batch.test_every and row % batch.test_every == 0
+        is_skipped = totals["examples"] >= batch.thins_from and totals["examples"] % _THINNING
+        is_tested = batch.test_every and row % batch.test_every == 0 and not is_skipped
         if is_tested:
             set_mix(copies, 0.0 if weights is None else handicap_beside(weights.table))
         if weights is not None and batch.descends:

@@ -78,7 +78,7 @@ class Reservoir:
 
     def learn(self, rows: Sequence[Any], examples: Examples) -> None:
         """`rows` are the features from which `examples` were made."""
-        self._model.learn(examples)
+        self._model.learn_part(examples)
         if not _can_refit(self._model):
             return
         self._latest.extend(self._model.class_numbers(examples.labels).tolist())

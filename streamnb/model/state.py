@@ -37,6 +37,7 @@ from streamnb.model.weights.store import WeightStore, cell_cap
 NO_TIMES = np.empty(0)
 _NOT_KEPT = np.empty((0, 0))
 _MOST_EXAMPLES = 2**62
+_SETTLED_EXAMPLES = 50_000  # By then robust mode's β hardly moves, so a sample keeps it tuned.
 _BYTES_PER_CELL = 8  # Of weights, once they are compressed.
 
 
@@ -237,10 +238,19 @@ class ModelState:
         every = self.tuning_stride(rows) if tune and self.formula.robust else 0
         self._count(examples, examples.weights, every, _NOT_KEPT)
 
+    def learn_part(self, examples: Examples) -> None:
+        """Learn the next rows of a file. The model does not depend on where its parts end."""
+        thins_from = _MOST_EXAMPLES if self._tunes_on_every_row else _SETTLED_EXAMPLES
+        every = int(self.formula.robust)
+        self._count(examples, examples.weights, every, _NOT_KEPT, thins_from=thins_from)
+
     def tuning_stride(self, rows: int) -> int:
         """Tune on every nth row. A sample of a large batch is enough, unless order matters."""
-        needs_every_row = self.formula.adaptive or self.weights is not None
-        return 1 if rows < 512 or needs_every_row else min(rows // 128, 16)
+        return 1 if rows < 512 or self._tunes_on_every_row else min(rows // 128, 16)
+
+    @property
+    def _tunes_on_every_row(self) -> bool:
+        return self.formula.adaptive or self.weights is not None
 
     def test_then_learn(self, examples: Examples) -> Floats:
         """Learn the rows, and return what each scored just before, by the final `labels`."""
@@ -371,14 +381,15 @@ class ModelState:
         test_every: int,
         probabilities: Floats,
         descends: bool = True,
+        thins_from: int = _MOST_EXAMPLES,
     ) -> None:
         classes, (before, _) = self.classes, self._totals.item()
         unswept: dict[int, tuple[int, Tables]] = {}
         try:
             numbers = self.class_numbers(examples.labels)
-            outputs = probabilities, self._totals
+            tests = test_every, thins_from, probabilities
             batch = tuple.__new__(
-                TrainingBatch, (numbers, weights, examples.times, test_every, *outputs, descends)
+                TrainingBatch, (numbers, weights, examples.times, *tests, self._totals, descends)
             )
             rows, work = examples.features.rows, self.workspace(examples.features)
             row, copies, live = 0, len(self._stores), self._live
