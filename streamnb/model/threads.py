@@ -7,13 +7,16 @@ scratch arrays. A helper has a set of its own. While helpers score, their model 
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 Scratch = TypeVar("Scratch")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 # Past this many, the helpers would mostly wait for the GIL between their kernels.
 MOST_HELPERS = 4
@@ -26,8 +29,22 @@ class _ThisThread(threading.local):
 this_thread = _ThisThread()
 
 
-def helpers(count: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count, "streamnb-helper", lambda: setattr(this_thread, "scratch", {}))
+def helpers(count: int, name: str = "streamnb-helper") -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, name, lambda: setattr(this_thread, "scratch", {}))
+
+
+def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """This thread takes the first part, and helpers take the rest."""
+    others = [_lasting_helpers().submit(work, part) for part in parts[1:]]
+    try:
+        return [work(parts[0]), *(each.result() for each in others)]
+    finally:
+        wait(others)  # After an error too, since the caller may then change the model.
+
+
+@cache
+def _lasting_helpers() -> ThreadPoolExecutor:
+    return helpers(MOST_HELPERS, "streamnb-scoring")
 
 
 @contextmanager

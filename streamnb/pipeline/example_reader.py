@@ -10,6 +10,7 @@ import numpy as np
 from streamnb.analysis.tenants import tenants_in
 from streamnb.errors import InputError
 from streamnb.log import Batch, Record
+from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.state import Examples, ModelState
 from streamnb.pipeline.example_times import time_of_example
 from streamnb.pipeline.headers import is_joined
@@ -20,6 +21,7 @@ from streamnb.pipeline.stream import Stream
 from streamnb.pipeline.update import Update
 from streamnb.records.decoding import Row
 from streamnb.records.examples import take_examples
+from streamnb.records.packing.roles import can_be_ready, ready_examples
 from streamnb.records.tracker import Refusals, RowTracker, without
 
 
@@ -48,8 +50,12 @@ def reading_of(stream: Stream, preprocess: Preprocess | None) -> str:
 
 
 def read_plain(batch: Batch, intake: Intake, model: ModelState) -> Reading:
-    batch, rows, tracker = intake.rows_of(batch)
-    update = _adding(rows, model, tracker, time_of_example(batch.records, model))
+    needs_rows = model.settings.tenant or not can_be_ready(model)
+    batch, rows, tracker = intake.rows_of(batch, packs=not needs_rows)
+    ready = ready_examples(rows, model) if isinstance(rows, EncodedRows) else None
+    if ready and not model.classes.past_limit(ready.examples.labels):
+        return Reading(batch, Update(ready.examples), tracker, Ledger())
+    update = _adding(list(rows), model, tracker, time_of_example(batch.records, model))
     return Reading(batch, update, tracker, Ledger())
 
 

@@ -15,6 +15,7 @@ from streamnb.pipeline.retrying import retry
 from streamnb.pipeline.stream import Stream
 from streamnb.records.decoding import Row, as_row, decode_all, is_list_of_rows
 from streamnb.records.field_names import field_names
+from streamnb.records.packing.json_lines import packed_values
 from streamnb.records.selection import Selection
 from streamnb.records.tracker import Refusals, RowTracker, attempt_each
 
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 Preprocess: TypeAlias = Callable[[Row], Row | None]
 
+FEWEST_PACKED = 500  # Fewer records are read sooner as dicts.
 _SKIPPED = object()  # In place of the value of a tombstone, or of a record that has no rows.
 
 
@@ -60,14 +62,19 @@ class Intake:
         self._filtered: Any = None  # The last value that `--select` filtered out.
 
     def rows_of(
-        self, batch: Batch, most_items: int = MAX_ITEMS, *, trusts_joiner: bool = False
+        self,
+        batch: Batch,
+        most_items: int = MAX_ITEMS,
+        *,
+        trusts_joiner: bool = False,
+        packs: bool = False,
     ) -> Taken:
         """The rows, without tombstones, what cannot be read, and what is filtered out.
 
         A list may have `most_items`. With `trusts_joiner`, the joiner's examples are not
-        preprocessed again.
+        preprocessed again. With `packs`, a backlog may come as `EncodedRows`.
         """
-        taken = self._take_plain(batch) if self._is_plain else None
+        taken = self._take_plain(batch, packs and not self._preprocess) if self._is_plain else None
         batch, rows, tracker = taken or self._take_each(batch, most_items)
         if self._preprocess:
             records = batch.records
@@ -88,9 +95,10 @@ class Intake:
             yield from zip(map(taken.records.__getitem__, tracker.indexes), rows, strict=True)
             rest = rest_of(rest, taken)
 
-    def _take_plain(self, batch: Batch) -> Taken | None:
+    def _take_plain(self, batch: Batch, packs: bool) -> Taken | None:
         values = [record.value for record in batch.records if record.value is not None]
-        if (rows := decode_all(values)) is None:
+        packed = packed_values(values) if packs and len(values) >= FEWEST_PACKED else None
+        if (rows := packed or decode_all(values)) is None:
             return None
         tracker = RowTracker(len(batch.records))
         if len(values) < len(batch.records):

@@ -12,9 +12,11 @@ from streamnb.analysis.fields import Sample
 from streamnb.analysis.judging import sum_up_predictions
 from streamnb.log import Batch, Message, Record
 from streamnb.model.format.stored import Stored
+from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.jit import Ints
 from streamnb.model.settings import Roles, Settings
 from streamnb.model.state import ModelState
+from streamnb.model.threads import MOST_HELPERS, usable_cores
 from streamnb.pipeline.intake import Intake, Preprocess
 from streamnb.pipeline.items import MAX_ITEMS
 from streamnb.pipeline.join.answers import pack_answers
@@ -24,6 +26,8 @@ from streamnb.pipeline.metrics.sampler import FieldSampler
 from streamnb.pipeline.service import Outcome, Tally
 from streamnb.pipeline.stream import Stream
 from streamnb.records.among import without_field
+from streamnb.records.packing.answers import prediction_lines
+from streamnb.records.packing.roles import scored_whole
 from streamnb.records.predictions import (
     Answering,
     ModelStamp,
@@ -83,6 +87,7 @@ class Predictor:
         self._fallback = ModelState.restore(pinned) if pinned else ModelState(Settings())
         self._has_warned = self._has_checked_rule = False
         self._silence, self._sampler = SilenceWatch(), FieldSampler()
+        self._threads = min(usable_cores(), MOST_HELPERS)
         rule = options.answering.rule
         self.setup = Setup(
             {label: float(threshold) for label, threshold in rule.thresholds.items()},
@@ -106,18 +111,29 @@ class Predictor:
         return ModelStamp(header.id, header.version, header.examples)
 
     def predict(
-        self, batch: Batch, sources_of: Callable[[list[Record]], Sequence[Struct]]
+        self,
+        batch: Batch,
+        sources_of: Callable[[list[Record]], Sequence[Struct]],
+        source_at: Callable[[int], Struct] | None = None,
     ) -> Predictions:
+        """`source_at` gives an event's source by its offset. With it, a backlog needs no dicts."""
         model, answering = self.model, self._options.answering
         roles = msgspec.structs.replace(model.roles, **self._options.roles)
-        batch, rows, tracker = self._intake.rows_of(batch, rows_at_once(model, MAX_ITEMS))
+        packs = bool(source_at) and not (self.pending or answering.keep or roles.classes_field)
+        most_items = rows_at_once(model, MAX_ITEMS)
+        batch, rows, tracker = self._intake.rows_of(batch, most_items, packs=packs)
         self._warn_once(model, has_rows=bool(rows))
         samples = self._sampler.add(rows, model, roles)
         if pending := self.pending:
             # The learner may not know that the field is no feature, so it never gets to see it.
             field = roles.classes_field
             pending.keep_rows(without_field(rows, field) if field else rows, tracker)
-        scored = score(rows, model, roles, tracker, answering.keep)
+        whole = (
+            scored_whole(rows, model, roles, self._threads)
+            if isinstance(rows, EncodedRows)
+            else None
+        )
+        scored = whole or score(list(rows), model, roles, tracker, answering.keep)
         self._silence.check(model, scored.features)
         chosen = answering.rule.columns(scored.probabilities, model.labels)
         if pending:
@@ -125,7 +141,12 @@ class Predictor:
             answers = pack_answers(scored.probabilities, model.labels, chosen, answering.top)
             pending.keep_answers(answers, tracker)
         events = [batch.records[index] for index in tracker.indexes]
-        values = predictions(scored, sources_of(events), model, self.stamp, answering)
+        if whole and source_at and not (answering.explains or answering.top):
+            offsets, rule = [event.offset for event in events], answering.rule
+            lines = prediction_lines(scored, offsets, source_at, model.labels, self.stamp, rule)
+            values = lines.split(b"\n")[:-1]
+        else:
+            values = predictions(scored, sources_of(events), model, self.stamp, answering)
         return Predictions(batch, events, values, tracker, roles, scored, chosen, samples)
 
     def outcome(self, made: Predictions, messages: list[Message], unsent: Refusals) -> Outcome:

@@ -64,7 +64,8 @@ class Scorer(Predictor):
         self._output, self._max_message_bytes = stream.topic("predictions"), max_message_bytes
 
     def process(self, batch: Batch) -> Outcome:
-        made = self.predict(batch, partial(_sources, *batch.partition))
+        partition = batch.partition
+        made = self.predict(batch, partial(_sources, *partition), partial(RecordSource, *partition))
         messages = [
             Message(self._output, value, event.key, event.headers and _passed_on(event.headers))
             for value, event in zip(made.values, made.events, strict=True)

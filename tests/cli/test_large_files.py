@@ -12,6 +12,7 @@ import pytest
 from streamnb.cli import large_files
 from streamnb.errors import InputError
 from streamnb.model import threads
+from streamnb.model.format.files import read_model
 from streamnb.records.packing import answers, roles
 from tests.support.command import as_json_lines, call
 
@@ -127,6 +128,22 @@ def test_a_sorted_file_is_fitted_on_the_same_sample(same_on_every_path):
     write("rows.jsonl", sorted(rows_of(3000), key=lambda row: row["label"]))
     same_on_every_path("train", "rows.jsonl", "-o", "model.snb")
     assert '"label":"spam"' in same_on_every_path("predict", "model.snb", "rows.jsonl")
+
+
+def test_a_settled_robust_model_is_tuned_on_a_sample_wherever_chunks_end(
+    same_on_every_path, monkeypatch
+):
+    def tuning():
+        same_on_every_path("train", "rows.jsonl", "-o", "model.snb", "--mode", "robust")
+        return read_model("model.snb").header.tuning
+
+    write("rows.jsonl", list(rows_of(3000)))
+    on_every_row = tuning()
+    monkeypatch.setattr("streamnb.model.state._SETTLED_EXAMPLES", 1500)
+    on_a_sample = tuning()
+    monkeypatch.setattr("streamnb.cli.learning._LEARNING_CHUNK", 700)
+    assert tuning() == on_a_sample != on_every_row
+    assert on_a_sample.beta == pytest.approx(on_every_row.beta, abs=0.2)
 
 
 def test_ordinary_rows_take_the_kernels(monkeypatch):

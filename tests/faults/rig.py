@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from streamnb.cli.process.supervisor import EXIT_TEMPORARY
 from streamnb.log import Interrupted
-from streamnb.model.warm_up import warm_up
+from streamnb.model.settings import Settings
 from streamnb.pipeline.stream import INPUT_OF, TOPICS
+from streamnb.records.packing.warm_up import warm_up_worker
 from tests.faults.worker import Worker, groups_of
 from tests.support.waiting import wait_for
 
@@ -50,7 +51,8 @@ class Rig:
         self._started_in_outage = set()
 
     def __enter__(self):
-        warm_up(awaits_labels=True)  # Or each worker would compile the kernels for itself.
+        # Or each worker would compile the kernels for itself.
+        warm_up_worker(Settings.for_new_model(), awaits_labels=True)
         for role in self._topics:
             self.ask(lambda log, role=role: self.stream.ensure_topic(log, role))
         self.folder = Path(tempfile.mkdtemp(prefix="streamnb-faults-"))

@@ -13,7 +13,7 @@ from tests.faults.command_line import make_parser
 from tests.faults.rig import Rig
 from tests.faults.stalls import LIMIT_SECONDS
 from tests.faults.storm import Plan, run_storm
-from tests.support.cluster import start_cluster
+from tests.support.cluster import NICENESS, start_cluster
 
 _FOR_EACH_SERVICE = [
     "kill",
@@ -94,7 +94,7 @@ def main():
     parser.add_argument(
         "--nice",
         type=int,
-        default=5,
+        default=NICENESS,
         help="the brokers' niceness; at 0 they can starve a restoring worker on a small machine",
     )
     parser.add_argument("--least-examples", type=int, default=0)

@@ -20,9 +20,7 @@ def test_counts_stay_exact_and_work_goes_on_through_faults_on_three_brokers(clus
         learner=["kill_while_restoring", "freeze_and_kill_the_rest"],
         scorer=["outrun", "lose_offsets"],
         joiner=["lose_disk", "lose_offsets"],
-        # A stall includes a restore, so the model must stay small for workers that share two cores.
-        examples_per_second=150,
-        events_per_second=80,
+        examples_per_second=400,
         cluster=[
             "add_partitions",
             "restart_group_coordinator",

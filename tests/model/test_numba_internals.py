@@ -5,11 +5,12 @@ import runpy
 import pytest
 from numba.core import caching, cgutils, cpu, dispatcher
 
-from streamnb.model import numba_internals
+from streamnb.model import numba_cache, numba_internals
 
 
 def import_afresh():
-    runpy.run_path(numba_internals.__file__)
+    for module in numba_internals, numba_cache:
+        runpy.run_path(module.__file__)
 
 
 @pytest.mark.parametrize(

@@ -50,11 +50,11 @@ def empty_model(**options):
     return live
 
 
-def new_learner(preprocess=None):
+def new_learner(preprocess=None, **options):
     writer = ModelWriter(empty_model(keep_shards=True), TOPIC.max_message_bytes, 1 << 20)
     intake = Intake(STREAM, "examples", preprocess)
     return Learner(
-        LearnerOptions(), STREAM, intake, writer, TOPIC.id, Resets(STREAM.name, TOPIC.id)
+        LearnerOptions(**options), STREAM, intake, writer, TOPIC.id, Resets(STREAM.name, TOPIC.id)
     )
 
 

@@ -17,6 +17,7 @@ from tests.support.proxy import Proxy
 from tests.support.waiting import wait_for
 
 NODES = 3
+NICENESS = 5  # Three brokers have many threads, which would starve the workers on a small machine.
 _LISTENERS = ("PLAINTEXT", "PROXIED", "CONTROLLER")
 _REPLICATED = {
     "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in _LISTENERS),
@@ -36,7 +37,7 @@ _REPLICATED = {
 }
 
 
-def start_cluster(settings=None, niceness=0):
+def start_cluster(settings=None, niceness=NICENESS):
     """Start the brokers, with `settings` on top of ours, and return once the cluster is whole."""
     cluster = Cluster(SETTINGS | _REPLICATED | (settings or {}), niceness)
     try:

@@ -48,10 +48,10 @@ def learn(
     process: WorkerOptions,
 ) -> None:
     """Count labelled examples into the model. Run more copies to scale."""
-    from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.learner import LearnerOptions, LearnerTask
     from streamnb.pipeline.loop import Worker
     from streamnb.pipeline.model_topic.roles import expected_settings
+    from streamnb.records.packing.warm_up import warm_up_worker
 
     stream = intake.applied_to(consuming.stream(where, challenger))
     settings, roles = without_outdated_kinds(model, stream).given(), fields.given()
@@ -64,7 +64,7 @@ def learn(
         process,
         until_idle=consuming.until_idle,
         verb="learnt",
-        warm_up=lambda log: warm_up(
+        warm_up=lambda log: warm_up_worker(
             expected_settings(log, stream, options.to_begin_with),
             awaits_labels=_has_late_labels(log, stream),
         ),
@@ -95,11 +95,11 @@ def score(
 ) -> None:
     """Write a prediction for each event, from the latest model. Run more copies to scale."""
     from streamnb.model.format.files import read_model
-    from streamnb.model.warm_up import warm_up
     from streamnb.pipeline.loop import Worker
     from streamnb.pipeline.model_topic.roles import expected_settings
     from streamnb.pipeline.predictor import ScorerOptions
     from streamnb.pipeline.scorer import ScorerTask
+    from streamnb.records.packing.warm_up import warm_up_worker
 
     answering = answers.answering()
     if challenger:  # These are the champion's, from its settings.
@@ -115,7 +115,7 @@ def score(
         process,
         until_idle=consuming.until_idle,
         verb="scored",
-        warm_up=lambda log: warm_up(
+        warm_up=lambda log: warm_up_worker(
             pinned.header.settings if pinned else expected_settings(log, stream, {}),
             answers.explain,
             await_labels,

@@ -61,6 +61,8 @@ def file_progress(path: str, activity: str) -> Iterator[Callable[[int], None] | 
     from rich.console import Console
     from rich.progress import Progress
 
+    console, next_drawing = Console(stderr=True), 0.0
+
     def show(done: int) -> None:
         nonlocal next_drawing
         if (now := time.monotonic()) > next_drawing:
@@ -68,7 +70,6 @@ def file_progress(path: str, activity: str) -> Iterator[Callable[[int], None] | 
             next_drawing = now + _SECONDS_BETWEEN_DRAWINGS
 
     # A thread to draw the bar would keep compiling to one core.
-    console, next_drawing = Console(stderr=True), 0.0
     with Progress(
         console=console, auto_refresh=False, transient=True, redirect_stdout=False
     ) as bar:

@@ -1,5 +1,7 @@
 """The plans of `restore` and `promote`, which put another model in the live one's place."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import asdict, replace
 
 from streamnb.errors import SettingsError
@@ -18,6 +20,16 @@ from streamnb.pipeline.changes.undo import notes_on
 from streamnb.pipeline.intake import Preprocess
 from streamnb.pipeline.model_topic.ledger import Erasure, Ledger
 from streamnb.pipeline.stream import JOIN_STATE
+
+_FORGOTTEN = "It has a class, field or tenant that was forgotten here. Forget it again."
+_OTHER_TENANTS = (
+    "A tenant was forgotten here, but it has another --tenant or none, so that tenant's examples "
+    "may come back. Take them out with streamnb undo --where."
+)
+_READ_OTHERWISE = (
+    "It was learnt with another --select or --preprocess than the learner has. Start the workers "
+    "again with the ones that suit it."
+)
 
 
 def plan_restore(target: Target, stored: Stored, path: str, preprocess: Preprocess | None) -> Plan:
@@ -136,43 +148,35 @@ def _keep_erasures(
 ) -> None:
     """What was undone or forgotten in this stream must not be learnt again."""
     assert plan.new
-    new, undone, has_forgotten, is_read_otherwise = plan.new, {}, False, False
-    names, may_have_tenant = _names_in(new.stored), False
-    field, live_field = (each.stored.header.settings.tenant or None for each in (new, here))
-    is_split_otherwise = field is None or live_field not in (None, field)
+    new, undone, notes = plan.new, {}, set[str | None]()
+    names = _names_in(new.stored)
+    fields = new.stored.header.settings.tenant or None, here.stored.header.settings.tenant or None
     for number, ledger in here.ledgers.items():
         own = new.ledgers[number]
         own.reading = ledger.reading if own.reading is None else own.reading
-        is_read_otherwise |= ledger.reading not in (None, own.reading)
+        if ledger.reading not in (None, own.reading):
+            notes.add(_READ_OTHERWISE)
         known = {reverted, *(each.change for each in own.erasures)}
         missing = [each for each in ledger.erasures if each.change not in known]
         undone[number] = [each for each in missing if each.kind == "undo"]
         for erasure in (each for each in missing if each.kind in names):
-            if erasure.kind == "tenant" and is_split_otherwise:
-                may_have_tenant = True
-                # The values of another tenant field would be mistaken for the forgotten name.
-                own.erasures += [] if field else [erasure]
-            elif any(map(erasure.names, names[erasure.kind])):
-                has_forgotten = True
-            else:
-                own.erasures.append(erasure)
-    if has_forgotten:
-        plan.notes.append(
-            "It has a class, field or tenant that was forgotten here. Forget it again."
-        )
-    if may_have_tenant:
-        plan.notes.append(
-            "A tenant was forgotten here, but it has another --tenant or none, so that tenant's "
-            "examples may come back. Take them out with streamnb undo --where."
-        )
-    if is_read_otherwise:
-        plan.notes.append(
-            "It was learnt with another --select or --preprocess than the learner has. Start the "
-            "workers again with the ones that suit it."
-        )
+            is_kept, note = _fate_of(erasure, names[erasure.kind], *fields)
+            own.erasures += [erasure] if is_kept else []
+            notes.add(note)
+    plan.notes += [each for each in (_FORGOTTEN, _OTHER_TENANTS, _READ_OTHERWISE) if each in notes]
     _undo_again(plan, target, undone, preprocess)
     for number, erasures in undone.items():
         new.ledgers[number].erasures += erasures
+
+
+def _fate_of(
+    erasure: Erasure, names: Iterable[str], field: str | None, live_field: str | None
+) -> tuple[bool, str | None]:
+    """Whether the new model keeps a `forget`, and what to tell. The fields are the tenant's."""
+    if erasure.kind == "tenant" and (field is None or live_field not in (None, field)):
+        # The values of another tenant field would be mistaken for the forgotten name.
+        return field is None, _OTHER_TENANTS
+    return (False, _FORGOTTEN) if any(map(erasure.names, names)) else (True, None)
 
 
 def _undo_again(

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from streamnb.analysis.fields import Sample, expected_fields, sample_of
+from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.settings import Roles
 from streamnb.model.state import ModelState
 from streamnb.records.decoding import Row
@@ -34,11 +36,16 @@ class FieldSampler:
         credit, self._credited_at = earned + _SHARE * len(rows), now
         count = min(len(rows), int(credit))
         self._credit = credit - count
+        places = []
         for place in range(count):
             # One row of each stretch, at a place that varies, as kinds of event may take turns.
             self._phase = (self._phase + _GOLDEN_RATIO) % 1
             start, end = place * len(rows) // count, (place + 1) * len(rows) // count
-            self._rows.append(dict(rows[start + int(self._phase * (end - start))]))
+            places.append(start + int(self._phase * (end - start)))
+        if isinstance(rows, EncodedRows):
+            self._rows += rows.only(np.array(places, np.intp))
+        else:
+            self._rows += [dict(rows[place]) for place in places]
         is_due = len(self._rows) >= _LEAST_ROWS or now - self._looked_at > _LONGEST_WAIT_SECONDS
         if not (self._rows and is_due):
             return []

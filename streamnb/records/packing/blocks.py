@@ -88,7 +88,7 @@ class Blocks:
     def _read_block(self) -> None:
         head, tail = self._stream.read(BLOCK_BYTES), self._stream.readline(_LONGEST_LINE)
         text = bytearray().join([head, tail, bytes(PADDING)])
-        if not head or len(tail) == _LONGEST_LINE or not _is_utf_8(text):
+        if not head or len(tail) == _LONGEST_LINE or not is_utf_8(text):
             self._unread = head + tail
             return
         if b"\r" in text:
@@ -99,7 +99,7 @@ class Blocks:
             self._out = np.empty(5 * len(text), np.uint8)
 
 
-def _is_utf_8(text: bytearray) -> bool:
+def is_utf_8(text: bytearray) -> bool:
     try:
         return text.isascii() or bool(text.decode())
     except UnicodeDecodeError:

@@ -1,13 +1,17 @@
 """Packs each line that is one flat object in standard JSON, with no name twice."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy import uint64
 
-from streamnb.model.counts.hash_table import MIXER, word_at
+from streamnb.model.counts.hash_table import MIXER, PADDING, word_at
+from streamnb.model.input.encoded_rows import EncodedRows
+from streamnb.model.input.limits import MAX_ROW_BYTES
 from streamnb.model.input.tokens import write_character
 from streamnb.model.input.writing import MAP_HEADER, copy, write_map_header, write_string_header
 from streamnb.model.jit import Bytes, Ints, inline, row_kernel, subroutine
-from streamnb.records.packing.blocks import Block, Pack
+from streamnb.records.packing.blocks import Block, Pack, is_utf_8
 from streamnb.records.packing.numbers import LOWER_CASE, NEWLINE, SPACE, UNUSUAL, ZERO, write_number
 
 _TAB, _QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _LETTER_A, _LETTER_U = b'\t"\\:,{}au'
@@ -21,6 +25,18 @@ _MOST_FIELDS, _HASH_BITS = 4096, 28
 def json_packer() -> Pack:
     seen = np.zeros(2 * _MOST_FIELDS, np.int64)
     return lambda block: _pack_lines(block, seen)
+
+
+def packed_values(values: Sequence[bytes]) -> EncodedRows | None:
+    """A row for each value, or None unless every one would be an ordinary line."""
+    text = bytearray(b"\n").join([*values, bytes(PADDING)])
+    if max(map(len, values)) > MAX_ROW_BYTES or not is_utf_8(text):
+        return None
+    stop, out = len(text) - PADDING, np.empty(4 * len(text), np.uint8)
+    bounds, pointer = np.zeros(len(values) + 1, np.int64), np.zeros(1, np.int64)
+    _, at = json_packer()(Block(np.frombuffer(text, np.uint8), 0, stop, 1, out, bounds, pointer))
+    # It takes no more lines than there are values, so it stops short if one holds a line feed.
+    return EncodedRows(out[: bounds[-1]].tobytes(), bounds) if at == stop else None
 
 
 @inline

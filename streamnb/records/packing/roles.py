@@ -16,6 +16,7 @@ from streamnb.model.input.writing import MAP_HEADER, NULL, copy, write_map_heade
 from streamnb.model.jit import Bytes, Ints, row_kernel
 from streamnb.model.settings import Roles
 from streamnb.model.state import Examples, ModelState
+from streamnb.model.threads import side_by_side
 from streamnb.records.predictions import Scored
 
 
@@ -24,13 +25,18 @@ class ReadyExamples(NamedTuple):
     features: EncodedRows  # What they were made from.
 
 
+def can_be_ready(model: ModelState) -> bool:
+    """Times and lists of classes are read only from dicts."""
+    return not (model.settings.uses_event_time or model.roles.classes_field)
+
+
 def ready_examples(rows: EncodedRows, model: ModelState) -> ReadyExamples | None:
     """What `take_examples` gives within the limit on classes, or None if it might leave one out.
 
     It reads nothing that learning changes, so another thread may be doing that.
     """
     roles = model.roles
-    if model.settings.uses_event_time or roles.classes_field or not (parts := split(rows, roles)):
+    if not can_be_ready(model) or not (parts := split(rows, roles)):
         return None
     features, weights = parts.features, np.ones(len(rows))
     try:
@@ -45,15 +51,19 @@ def ready_examples(rows: EncodedRows, model: ModelState) -> ReadyExamples | None
     return ReadyExamples(Examples(checked, labels, weights), features)
 
 
-def scored_whole(rows: EncodedRows, model: ModelState, roles: Roles) -> Scored | None:
+def scored_whole(
+    rows: EncodedRows, model: ModelState, roles: Roles, threads: int = 1
+) -> Scored | None:
     """What `score` gives, or None if it might refuse a row."""
+    roles.check_apart_from(model.settings.tenant)
     if not roles.id or roles.classes_field or not (parts := split(rows, roles)):
         return None
     ids = parts.values_of(roles.id)
     checked, refusals = model.checker.sift(parts.features)
     if refusals or set(map(type, ids)) & {dict, list}:
         return None
-    return Scored(ids, checked, model.probabilities(checked))
+    shares = map(checked.only, np.array_split(np.arange(checked.size), threads))
+    return Scored(ids, checked, np.concatenate(side_by_side(model.probabilities, list(shares))))
 
 
 class Split(NamedTuple):
