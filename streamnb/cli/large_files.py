@@ -43,7 +43,7 @@ def read_prepared(
     """What `prepare` makes of each chunk of `read_reshaped`. It may be called on other threads."""
     from streamnb.model.threads import usable_cores
 
-    if steps or not _is_large(Path(path)):
+    if steps or not is_large(Path(path)):
         return map(prepare, read_reshaped(path, options, steps, size, activity))
     if (cores := usable_cores()) == 1:
         return map(prepare, _packed_chunks(path, options, size, activity))
@@ -54,7 +54,7 @@ def read_prepared(
     return click.get_current_context().with_resource(closing(results))
 
 
-def _is_large(path: Path) -> bool:
+def is_large(path: Path) -> bool:
     is_compact = path.suffix.lower() in (".parquet", *compression.SUFFIXES)
     return (
         path.is_file() and path.stat().st_size * (_COMPRESSION if is_compact else 1) >= LEAST_BYTES

@@ -49,14 +49,14 @@ def row_kernel(function: Function) -> Function:
     """A `kernel` that is called for single rows, and skips Numba's check of argument types.
 
     That check takes longer than scoring a row. So the types must always be the same, but for the
-    length of the first argument, and whether the last is None. With bounds checks on, that is
-    checked too.
+    length of the first argument, and which of the last two are None. With bounds checks on, that
+    is checked too.
     """
     compiled: Any = kernel(function)
-    entries: dict[tuple[int, bool], Callable[..., Any]] = {}
+    entries: dict[tuple[int, bool, bool], Callable[..., Any]] = {}
 
     def call(*arguments: Any) -> Any:
-        variant = len(arguments[0]), arguments[-1] is None
+        variant = len(arguments[0]), arguments[-2] is None, arguments[-1] is None
         entry = entries.get(variant)
         if entry is None or config.BOUNDSCHECK:
             types = tuple(map(numba.typeof, arguments))

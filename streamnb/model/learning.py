@@ -22,13 +22,14 @@ from streamnb.model.formulas.descent import descend, has_room_to_descend, import
 from streamnb.model.formulas.prior import begin_scoring
 from streamnb.model.formulas.scoring import score_row
 from streamnb.model.formulas.tuning import tune
-from streamnb.model.formulas.weighted import answer, weigh_row_weighted
+from streamnb.model.formulas.weighted import answer, describe_row, weigh_row_weighted
 from streamnb.model.input.packed_rows import Rows
 from streamnb.model.jit import Floats, Ints, Structs, inline, row_kernel
 from streamnb.model.numba_references import by_reference
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.store import is_over_cell_cap, needs_upkeep
+from streamnb.model.weights.tape import Tape, is_full, record
 
 # What `learn_rows` returns if a row cannot be taken out, or if it ended with too many keys.
 NEVER_LEARNT = -1
@@ -102,6 +103,23 @@ def _learn_weights(
     return True
 
 
+@inline
+def _put_on_tape(
+    tables: Tables,
+    weights: Weights,
+    rows: Rows,
+    batch: TrainingBatch,
+    row: int,
+    work: Workspace,
+    feature_count: int,
+    tape: Tape,
+) -> None:
+    live_classes = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, True)
+    describe_row(tables, weights, rows, work, feature_count, live_classes)
+    example = batch.class_indexes[row], batch.weights[row], batch.totals[0]["examples"]
+    record(tape, tables, weights, work, feature_count, example)
+
+
 @row_kernel
 def learn_rows(
     copies: tuple[Tables, ...],
@@ -111,13 +129,14 @@ def learn_rows(
     shares: tuple[Workspace, ...],
     formula: Formula,
     unweighted: Formula | None,
+    tape: Tape | None,
     weights: Weights | None,
 ) -> int:
     """Count each row from `first` on into all the copies of the tables, or else into none.
 
     If a copy needs upkeep, it returns row · copies + copy, so that Python can do that and call
-    again. Otherwise it returns rows · copies, OVER_CAP or NEVER_LEARNT. The last two arguments
-    are as in `score_rows`.
+    again. Otherwise it returns rows · copies, OVER_CAP or NEVER_LEARNT. With a `tape`, the weights
+    are left to be learnt from that. `unweighted` and `weights` are as in `score_rows`.
     """
     totals, effort = batch.totals[0], 0
     remembers = len(batch.class_indexes) >= LEAST_ROWS
@@ -138,7 +157,11 @@ def learn_rows(
         is_tested = batch.test_every and row % batch.test_every == 0 and not is_skipped
         if is_tested:
             set_mix(copies, 0.0 if weights is None else handicap_beside(weights.table))
-        if weights is not None and batch.descends:
+        if tape is not None and weights is not None:
+            if is_full(tape):
+                return row * len(copies)
+            _put_on_tape(copies[0], weights, rows, batch, row, shares[0], feature_count, tape)
+        elif tape is None and weights is not None and batch.descends:
             if not _learn_weights(
                 copies[0], weights, rows, batch, row, shares[0], feature_count, formula
             ):

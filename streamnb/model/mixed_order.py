@@ -19,6 +19,7 @@ from streamnb.model.formulas.runs import LONG_RUN, MOST_CREDIT, is_skewed
 from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.input.labels import Labels
 from streamnb.model.jit import Floats, Ints
+from streamnb.model.relay import Relay
 from streamnb.model.settings import Kind
 from streamnb.model.state import NO_TIMES, Examples, ModelState
 from streamnb.model.weights.entries import renumbered
@@ -76,9 +77,10 @@ class Reservoir:
         self.rows = self._bytes = 0
         self._latest: deque[int] = deque(maxlen=_LONGEST_TAIL)
 
-    def learn(self, rows: Sequence[Any], examples: Examples) -> None:
+    def learn(self, rows: Sequence[Any], examples: Examples, relay: Relay | None = None) -> None:
         """`rows` are the features from which `examples` were made."""
-        self._model.learn_part(examples)
+        if not (relay and relay.try_to_learn(examples)):
+            self._model.learn_part(examples)
         if not _can_refit(self._model):
             return
         self._latest.extend(self._model.class_numbers(examples.labels).tolist())

@@ -7,7 +7,7 @@ and all else is built aside and taken in one assignment. `add` is quicker for no
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import cycle
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import msgspec
 import numpy as np
@@ -33,6 +33,7 @@ from streamnb.model.settings import Roles, Settings
 from streamnb.model.weights.entries import NO_ENTRIES, renumbered
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.store import WeightStore, cell_cap
+from streamnb.model.weights.tape import Tape, is_full
 
 NO_TIMES = np.empty(0)
 _NOT_KEPT = np.empty((0, 0))
@@ -59,6 +60,12 @@ class Examples(NamedTuple):
             one = slice(row, row + 1)
             labels = Labels.checked([label])
             yield Examples(self.features.only(one), labels, self.weights[one], self.times[one])
+
+
+class Tapes(Protocol):
+    tape: Tape
+
+    def pass_tape(self) -> None: ...
 
 
 class ModelState:
@@ -244,6 +251,10 @@ class ModelState:
         every = int(self.formula.robust)
         self._count(examples, examples.weights, every, _NOT_KEPT, thins_from=thins_from)
 
+    def count_onto_tapes(self, examples: Examples, tapes: Tapes) -> None:
+        """The counting half of `learn`, for a `Relay`."""
+        self._count(examples, examples.weights, 1, _NOT_KEPT, tapes=tapes)
+
     def tuning_stride(self, rows: int) -> int:
         """Tune on every nth row. A sample of a large batch is enough, unless order matters."""
         return 1 if rows < 512 or self._tunes_on_every_row else min(rows // 128, 16)
@@ -382,6 +393,7 @@ class ModelState:
         probabilities: Floats,
         descends: bool = True,
         thins_from: int = _MOST_EXAMPLES,
+        tapes: Tapes | None = None,
     ) -> None:
         classes, (before, _) = self.classes, self._totals.item()
         unswept: dict[int, tuple[int, Tables]] = {}
@@ -398,15 +410,20 @@ class ModelState:
                 live = self._live = None
             end = len(weights) * copies
             fixed = shares_of(work, copies), self.formula, self._unweighted
-            while (
-                stop := learn_rows(self.tables, rows, batch, row, *fixed, self.kernel_weights)
-            ) != end:
+            while True:
+                tape, kernel_weights = tapes and tapes.tape, self.kernel_weights
+                stop = learn_rows(self.tables, rows, batch, row, *fixed, tape, kernel_weights)
+                if stop == end:
+                    break
                 if stop == NEVER_LEARNT:
                     raise _never_learnt(examples)
                 if stop == OVER_CAP:
                     self._evict()
                     break
                 row, copy = divmod(stop, copies)
+                if tapes and is_full(tapes.tape):
+                    tapes.pass_tape()
+                    continue
                 store = self._stores[copy]
                 store.make_room()
                 if store.is_due_a_sweep:

@@ -12,6 +12,7 @@ from streamnb.model.input.columns import Column, encoded_rows
 from streamnb.model.input.labels import Labels
 from streamnb.model.input.limits import MAX_TOKENS
 from streamnb.model.input.writing import NULL
+from streamnb.model.relay import Relay, can_relay
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.settings import Settings
 from streamnb.model.silence import silent_fields
@@ -39,6 +40,9 @@ def warm_up(
     if model.weights:
         model.weights.begin_journal()
     model.learn(examples)
+    if can_relay(model):
+        with Relay(model) as relay:
+            relay.learn(examples)
     if model.weights:
         model.weights.end_journal(1.0, model.clock)
     young = model.blank()

@@ -13,6 +13,7 @@ from streamnb.model.changes.correction import can_correct, correct
 from streamnb.model.changes.replay import counted
 from streamnb.model.format.stored import Stored, no_counts, only_removed, with_removed, with_weights
 from streamnb.model.jit import Floats
+from streamnb.model.relay import Relay
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
 
@@ -91,7 +92,9 @@ def _learn(
 ) -> None:
     """A correction is only counted for now, as its old label would still speak against it."""
     if not is_correction.any():
-        model.learn(examples, tune)
+        with Relay(model) as relay:
+            if not (tune and relay.try_to_learn(examples)):
+                model.learn(examples, tune)
         return
     changes = np.flatnonzero(np.diff(is_correction)) + 1
     for first, end in pairwise([0, *changes, len(is_correction)]):

@@ -158,4 +158,4 @@ def test_ordinary_rows_take_the_kernels(monkeypatch):
     write("rows.jsonl", list(rows_of(1000)))
     call("train", "rows.jsonl", "-o", "model.snb")
     call("predict", "model.snb", "rows.jsonl")
-    assert list(map(bool, taken)) == [True] * 3
+    assert list(map(bool, taken)) == [True] * 2

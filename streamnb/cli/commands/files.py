@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.cli.large_files import read_prepared
+from streamnb.cli.large_files import is_large, read_prepared
 from streamnb.cli.learning import (
     examples_in,
     features_of,
@@ -57,6 +58,7 @@ def train(
     """Learn from a CSV, JSON or Parquet file, and write a model file."""
     from streamnb.model.format.files import write_model
     from streamnb.model.mixed_order import Reservoir
+    from streamnb.model.relay import Relay
 
     if not Path(output).resolve().parent.is_dir():
         raise SettingsError(f"Cannot write {output}: its folder does not exist.")
@@ -65,8 +67,10 @@ def train(
     model = new_model(settings, fields)
     reservoir = Reservoir(model)
     chunks = labelled_chunks(file, reading, skip_unlabelled, reshaping, model, "Learning")
-    for chunk, places, examples in examples_in(chunks, fields, model):
-        reservoir.learn(features_of(chunk, places, model.roles), examples)
+    # A small file is learnt in less time than the relay's kernels take to compile.
+    with Relay(model) if is_large(Path(file)) else nullcontext() as relay:
+        for chunk, places, examples in examples_in(chunks, fields, model):
+            reservoir.learn(features_of(chunk, places, model.roles), examples, relay)
     reservoir.finish()
     warn_if_featureless(model)
     write_model(model.stored(), output)

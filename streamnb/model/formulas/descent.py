@@ -72,7 +72,7 @@ from streamnb.model.formulas.weighted import (
     feature_share,
     softmax,
 )
-from streamnb.model.jit import Floats, Struct, inline, subroutine
+from streamnb.model.jit import Floats, Struct, apart, inline, subroutine
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.slots import slot_in
 from streamnb.model.weights.table import (
@@ -139,7 +139,7 @@ def importance_of(table: WeightTable, weight: float, examples: int) -> float:
     return min(weight / math.exp(usual), MOST_IMPORTANCE)
 
 
-@subroutine
+@apart
 def descend(
     tables: Tables,
     weights: Weights,

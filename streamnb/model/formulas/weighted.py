@@ -75,6 +75,7 @@ from streamnb.model.weights.grams import append_grams
 from streamnb.model.weights.patterns import (
     GRAM_CHARACTERS,
     GRAM_CHARACTERS_IN_ROW,
+    Patterns,
     Weights,
     is_category,
 )
@@ -136,7 +137,7 @@ def shared_weight(weights: Weights) -> float:
     return trust(weights.table, SHARED_SLOT, SHARED_START) if has_tenant else 1.0
 
 
-@apart
+@inline
 def weigh_row_weighted(
     tables: Tables,
     weights: Weights,
@@ -146,10 +147,31 @@ def weigh_row_weighted(
     live_classes: int,
 ) -> bool:
     """Write the terms, and all that `descend` needs. Return whether any of the row is known."""
+    describe_row(tables, weights, rows, work, feature_count, live_classes)
+    return weigh_described(tables, weights, work, feature_count, live_classes)
+
+
+@apart
+def describe_row(
+    tables: Tables,
+    weights: Weights,
+    rows: Rows,
+    work: Workspace,
+    feature_count: int,
+    live_classes: int,
+) -> None:
+    """Write each feature's evidence, and the slots of the row's tokens and patterns."""
+    _weigh_features(tables, weights, work, feature_count, live_classes)
+    _write_patterns(weights.patterns, rows, work, feature_count)
+
+
+@apart
+def weigh_described(
+    tables: Tables, weights: Weights, work: Workspace, feature_count: int, live_classes: int
+) -> bool:
     table, row, classes = weights.table, weights.patterns.row[0], len(tables.class_weights)
     per_class, terms = work.per_class, work.terms
-    _weigh_features(tables, weights, work, feature_count, live_classes)
-    _find_patterns(tables, weights, rows, work, feature_count)
+    _find_patterns(weights)
     _weigh_tokens(tables, weights, work, feature_count, live_classes)
     _weigh_patterns(tables, weights, work, live_classes)
     tenant, row["tenant_slot"] = tenant_place(tables, work, feature_count), 0
@@ -267,11 +289,9 @@ def blend_terms(
 def _weigh_features(
     tables: Tables, weights: Weights, work: Workspace, feature_count: int, live_classes: int
 ) -> None:
-    """Write Σ l_j to the second term and Σ w_j·l_j to BRACKET, and describe each feature."""
+    """Add up the evidence, and describe each feature."""
     table, row, classes = weights.table, weights.patterns.row[0], len(tables.class_weights)
-    evidence, bracket, terms = work.per_class[EVIDENCE], work.per_class[BRACKET], work.terms
-    for c in range(classes):
-        terms[1, c] = terms[Z, c] = bracket[c] = 0.0
+    begin_evidence(work, classes)
     row["known"] = row["known_tokens"] = 0
     is_only_field = tables.fields.usage[0]["live_keys"] - tables.fields.usage[0]["own_fields"] == 1
     for place in range(feature_count):
@@ -296,12 +316,25 @@ def _weigh_features(
             feature["has_grams"] = is_text and feature["tokens"] > 0 and not feature["is_category"]
         if feature["known"]:
             row["known"] += feature["known"]
-            weight = trust(table, slot_in(FIELD_SLOTS, feature["id"]), FIELD_START)
-            kept = min(WEIGHTED_TERMS + place, len(terms) - 1)
-            for c in range(classes):
-                terms[1, c] += evidence[c]
-                bracket[c] += weight * evidence[c]
-                terms[kept, c] = evidence[c]
+            add_evidence(table, work, place, classes)
+
+
+@inline
+def begin_evidence(work: Workspace, classes: int) -> None:
+    for c in range(classes):
+        work.terms[1, c] = work.terms[Z, c] = work.per_class[BRACKET, c] = 0.0
+
+
+@inline
+def add_evidence(table: WeightTable, work: Workspace, place: int, classes: int) -> None:
+    """Keep a feature's l_j, add it to the second term, and add w_j·l_j to BRACKET."""
+    evidence, bracket, terms = work.per_class[EVIDENCE], work.per_class[BRACKET], work.terms
+    weight = trust(table, slot_in(FIELD_SLOTS, work.features[place]["id"]), FIELD_START)
+    kept = min(WEIGHTED_TERMS + place, len(terms) - 1)
+    for c in range(classes):
+        terms[1, c] += evidence[c]
+        bracket[c] += weight * evidence[c]
+        terms[kept, c] = evidence[c]
 
 
 @inline
@@ -319,11 +352,8 @@ def _hash_tokens(tables: Tables, table: WeightTable, work: Workspace, feature: S
 
 
 @inline
-def _find_patterns(
-    tables: Tables, weights: Weights, rows: Rows, work: Workspace, feature_count: int
-) -> None:
-    """Find the cells of each tile and gram. Each pass starts loading what the next one reads."""
-    table, patterns, row = weights.table, weights.patterns, weights.patterns.row[0]
+def _write_patterns(patterns: Patterns, rows: Rows, work: Workspace, feature_count: int) -> None:
+    row = patterns.row[0]
     end = row["tiles"] = write_tiles(patterns, work.features, feature_count)
     texts = 0
     for place in range(feature_count):
@@ -333,7 +363,14 @@ def _find_patterns(
         feature = work.features[place]
         if feature["has_grams"]:
             end = append_grams(patterns, end, rows, feature, place, limit)
-    row["grams"], cells = end - row["tiles"], 0
+    row["grams"] = end - row["tiles"]
+
+
+@inline
+def _find_patterns(weights: Weights) -> None:
+    """Find the cells of each tile and gram. Each pass starts loading what the next one reads."""
+    table, patterns, row = weights.table, weights.patterns, weights.patterns.row[0]
+    end, cells = row["tiles"] + row["grams"], 0
     for place in range(end):
         prefetch_run(table, patterns.found[uint64(place)]["slot"] + 0)
     for place in range(end):
