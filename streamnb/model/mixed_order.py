@@ -69,17 +69,19 @@ class _Sample(NamedTuple):
 class Reservoir:
     """Learns a file chunk by chunk, as `learn_in_any_order` would, with a bounded sample."""
 
-    def __init__(self, model: ModelState, most_rows: int = _MOST_ROWS) -> None:
-        self._model, self._most_rows = model, most_rows
+    def __init__(
+        self, model: ModelState, most_rows: int = _MOST_ROWS, relay: Relay | None = None
+    ) -> None:
+        self._model, self._most_rows, self._relay = model, most_rows, relay
         self._random = np.random.default_rng(0)
         self._share = 1.0  # A row is kept while its draw is below this.
         self._kept: list[_Kept] = []
         self.rows = self._bytes = 0
         self._latest: deque[int] = deque(maxlen=_LONGEST_TAIL)
 
-    def learn(self, rows: Sequence[Any], examples: Examples, relay: Relay | None = None) -> None:
+    def learn(self, rows: Sequence[Any], examples: Examples) -> None:
         """`rows` are the features from which `examples` were made."""
-        if not (relay and relay.try_to_learn(examples)):
+        if not (self._relay and self._relay.try_to_learn(self._model, examples)):
             self._model.learn_part(examples)
         if not _can_refit(self._model):
             return
@@ -93,6 +95,8 @@ class Reservoir:
 
     def finish(self) -> None:
         model = self._model
+        if self._relay:
+            self._relay.catch_up()
         if self.rows < _LEAST_ROWS or not is_spoilt(model, np.array(self._latest)):
             return
         rows, labels, weights, times = zip(*(chunk for _, chunk in self._take_all()), strict=True)

@@ -6,12 +6,13 @@ said of each. A helper follows it, and learns the weights from the tape.
 
 from collections import deque
 from concurrent.futures import Future
-from typing import Self
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.model.counts.store import UNLIMITED
-from streamnb.model.counts.tables import Tables
+from streamnb.model.counts.tables import Tables, empty_tables
 from streamnb.model.counts.workspace import Workspace, workspace_for
 from streamnb.model.formulas.descent import descend, has_room_to_descend, importance_of, tune_betas
 from streamnb.model.formulas.prior import begin_scoring
@@ -21,11 +22,19 @@ from streamnb.model.state import Examples, ModelState
 from streamnb.model.threads import helpers, usable_cores
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.store import WeightStore, needs_upkeep
-from streamnb.model.weights.tape import Tape, empty_tape, fits_on_tape, play, stand_in_tables
+from streamnb.model.weights.tape import Tape, empty_tape, erase, play, room_for
 
 FEWEST_ROWS = 1000  # With fewer, each thread would mostly wait for the other.
-_TAPES_AHEAD = 16
+_TAPES_AHEAD, _MOST_ROOM = 3, 1 << 20
 _TUNED = ["beta", "beta_squares"]
+
+
+class _Lent(NamedTuple):
+    """What the helper has of a model."""
+
+    model: ModelState
+    weights: WeightStore
+    tables: Tables  # They hold robust mode's β, which is tuned with the weights, and no counts.
 
 
 def can_relay(model: ModelState) -> bool:
@@ -34,75 +43,80 @@ def can_relay(model: ModelState) -> bool:
 
 
 class Relay:
-    """Until its block ends, the model lacks its weights. After an error it must be dropped."""
+    """Until `catch_up`, the model lacks its weights. After an error, drop it and the relay."""
 
-    def __init__(self, model: ModelState) -> None:
-        self._model = model
-        self._is_useful = can_relay(model) and usable_cores() > 1
-        self._helper = helpers(1)
+    def __init__(self) -> None:
+        self._has_cores = usable_cores() > 1
+        self._helper = helpers(1, "streamnb-weights")
         self._playing: deque[Future[Tape]] = deque()
-        self._weights: WeightStore | None = None  # The model's own, while the helper has them.
-        self._has_played = False
+        self._spare: list[Tape] = []
+        self._room, self._has_played = 0, False
+        self._lent: _Lent | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error_type: object, *_: object) -> None:
-        try:
-            if error_type is None:
-                self._catch_up()
-        finally:
-            self._helper.shutdown(cancel_futures=True)
-
-    def try_to_learn(self, examples: Examples) -> bool:
+    def try_to_learn(self, model: ModelState, examples: Examples) -> bool:
         """Do as `ModelState.learn` would. If not, the model is whole, for the caller to do so."""
-        if self._is_useful and len(examples.weights) >= FEWEST_ROWS:
-            classes = len(self._model.classes.labels) + len(examples.labels.distinct)
-            if fits_on_tape(examples.features.longest, classes):
-                self.learn(examples)
-                return True
-        self._catch_up()
+        is_useful = self._has_cores and can_relay(model) and len(examples.weights) >= FEWEST_ROWS
+        if is_useful and _room_for(model, examples) <= _MOST_ROOM:
+            self.learn(model, examples)
+            return True
+        self.catch_up()
         return False
 
-    def learn(self, examples: Examples) -> None:
-        model, self._longest = self._model, examples.features.longest
-        if self._weights is None:
-            self._weights, model.weights = model.weights, WeightStore(0.0, UNLIMITED)
-            self._tables, self.tape = stand_in_tables(), empty_tape()
-            self._tables.parameters.overall[:] = model.tables[0].parameters.overall
+    def learn(self, model: ModelState, examples: Examples) -> None:
+        if self._lent is None:
+            assert model.weights
+            self._lent = _Lent(model, model.weights, empty_tables())
+            self._lent.tables.parameters.overall[:] = model.tables[0].parameters.overall
+            model.weights = WeightStore(0.0, UNLIMITED)
+        if (room := _room_for(model, examples)) > self._room:
+            self._room = room + room // 8
+            self.tape = empty_tape(self._room)
+        self._longest = examples.features.longest
         model.count_onto_tapes(examples, self)
         self.pass_tape(ends_at=model.clock)
 
     def pass_tape(self, ends_at: float | None = None) -> None:
         """Have the tape played, and begin another. A batch `ends_at` some time on the clock."""
-        work = self.tape, len(self._model.classes.labels), self._longest, ends_at
-        if not self._has_played:
+        assert self._lent
+        classes = len(self._lent.model.classes.labels)
+        work = partial(_play, self._lent, self.tape, classes, self._longest, ends_at)
+        if self._has_played:
+            self._playing.append(self._helper.submit(work))
+        else:
             # It may compile a kernel, and Ctrl-C can stop only the main thread.
-            self.tape, self._has_played = self._play(*work), True
-            return
-        self._playing.append(self._helper.submit(self._play, *work))
-        is_free = self._playing[0].done() or len(self._playing) > _TAPES_AHEAD
-        self.tape = self._playing.popleft().result() if is_free else empty_tape()
+            self._spare, self._has_played = [work()], True
+        while self._playing and (self._playing[0].done() or len(self._playing) > _TAPES_AHEAD):
+            self._spare.append(self._playing.popleft().result())
+        self._spare = [each for each in self._spare if len(each.slots) == self._room]
+        self.tape = self._spare.pop() if self._spare else empty_tape(self._room)
 
-    def _play(self, tape: Tape, classes: int, longest: int, ends_at: float | None) -> Tape:
-        store, row = self._weights, 0
-        assert store
-        tables = self._tables._replace(class_weights=np.empty(classes))
-        work, end = workspace_for(longest, classes), tape.usage[0]["rows"]
-        while (row := _learn_weights(tape, row, tables, work, store.for_kernels)) < end:
-            store.make_room(float(tape.rows[row]["clock"]))
-        if ends_at is not None:
-            store.evict(ends_at)
-        tape.usage[:] = 0
-        return tape
-
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         while self._playing:
-            self._playing.popleft().result()
-        if self._weights:
-            self._model.weights, self._weights = self._weights, None
-            tuned = self._tables.parameters.overall[_TUNED]
-            self._model.tables[0].parameters.overall[_TUNED] = tuned
+            self._spare.append(self._playing.popleft().result())
+        if self._lent:
+            (model, weights, tables), self._lent = self._lent, None
+            model.weights = weights
+            model.tables[0].parameters.overall[_TUNED] = tables.parameters.overall[_TUNED]
+
+
+def _room_for(model: ModelState, examples: Examples) -> int:
+    classes = len(model.classes.labels) + len(examples.labels.distinct)
+    return room_for(examples.features.longest, classes)
+
+
+def _play(lent: _Lent, tape: Tape, classes: int, longest: int, ends_at: float | None) -> Tape:
+    tables = lent.tables._replace(
+        class_weights=np.empty(classes), fields=tape.fields, values=tape.values
+    )
+    store, work, row = lent.weights, workspace_for(longest, classes), 0
+    while (row := _learn_weights(tape, row, tables, work, store.for_kernels)) < tape.usage[0][
+        "rows"
+    ]:
+        store.make_room(float(tape.rows[row]["clock"]))
+    if ends_at is not None:
+        store.evict(ends_at)
+    erase(tape)
+    return tape
 
 
 @row_kernel

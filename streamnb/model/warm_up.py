@@ -41,8 +41,9 @@ def warm_up(
         model.weights.begin_journal()
     model.learn(examples)
     if can_relay(model):
-        with Relay(model) as relay:
-            relay.learn(examples)
+        relay = Relay()
+        relay.learn(model, examples)
+        relay.catch_up()
     if model.weights:
         model.weights.end_journal(1.0, model.clock)
     young = model.blank()

@@ -17,6 +17,7 @@ from streamnb.model.changes.renaming import with_renames
 from streamnb.model.format.schema import Source
 from streamnb.model.format.stored import Stored, with_removed
 from streamnb.model.formulas.runs import MOST_CREDIT, is_skewed
+from streamnb.model.relay import Relay
 from streamnb.model.settings import Roles, Settings, differences
 from streamnb.model.state import Examples, ModelState
 from streamnb.pipeline.example_reader import Reading, read_plain, read_with_history, reading_of
@@ -105,7 +106,7 @@ class Learner:
         self._examples_topic_id = examples_topic_id
         self._resets = resets
         self._reading = reading_of(stream, options.preprocess)
-        self._look_alikes = LookAlikes()
+        self._look_alikes, self._relay = LookAlikes(), Relay()
         self._agreed: tuple[Settings, Roles] | None = None
         self._has_warned_of_skew = self._has_warned_of_order = False
         self.share = 1.0  # This learner's share of the partitions.
@@ -119,7 +120,7 @@ class Learner:
             model.tuning = shard.tuning
         if model.weights:
             model.weights.state["is_skewed"] = self._is_skewed(shard, model, update.added)
-        delta, judged = learn_into_delta(model, update, self.share)
+        delta, judged = learn_into_delta(model, update, self.share, self._relay)
         for examples in reading.partial:
             taken = less_examples(model.blank().stored(), model, examples)
             model.add(taken)

@@ -35,7 +35,7 @@ class Update(NamedTuple):
 
 
 def learn_into_delta(
-    model: ModelState, update: Update, share: float = 1.0
+    model: ModelState, update: Update, share: float = 1.0, relay: Relay | None = None
 ) -> tuple[Stored, Judgement | None]:
     """Test, tune and update the model. Return the change as a delta, and how the test went.
 
@@ -66,7 +66,7 @@ def learn_into_delta(
         if served is not None:
             tune_on_served(model, examples, served)
         if not is_bulk:
-            _learn(model, examples, is_correction, tune=served is None)
+            _learn(model, examples, is_correction, served is None, relay)
     delta = added.stored()
     if is_bulk:
         model.add(delta)
@@ -88,13 +88,18 @@ def _corrections(model: ModelState, update: Update) -> NDArray[np.bool_]:
 
 
 def _learn(
-    model: ModelState, examples: Examples, is_correction: NDArray[np.bool_], tune: bool
+    model: ModelState,
+    examples: Examples,
+    is_correction: NDArray[np.bool_],
+    tune: bool,
+    relay: Relay | None,
 ) -> None:
     """A correction is only counted for now, as its old label would still speak against it."""
     if not is_correction.any():
-        with Relay(model) as relay:
-            if not (tune and relay.try_to_learn(examples)):
-                model.learn(examples, tune)
+        if tune and relay and relay.try_to_learn(model, examples):
+            relay.catch_up()
+        else:
+            model.learn(examples, tune)
         return
     changes = np.flatnonzero(np.diff(is_correction)) + 1
     for first, end in pairwise([0, *changes, len(is_correction)]):

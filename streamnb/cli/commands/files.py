@@ -3,7 +3,6 @@
 import logging
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -65,12 +64,11 @@ def train(
     if Path(output).resolve() == Path(file).resolve():
         raise SettingsError(f"The model would overwrite {file}. Give -o another name.")
     model = new_model(settings, fields)
-    reservoir = Reservoir(model)
-    chunks = labelled_chunks(file, reading, skip_unlabelled, reshaping, model, "Learning")
     # A small file is learnt in less time than the relay's kernels take to compile.
-    with Relay(model) if is_large(Path(file)) else nullcontext() as relay:
-        for chunk, places, examples in examples_in(chunks, fields, model):
-            reservoir.learn(features_of(chunk, places, model.roles), examples, relay)
+    reservoir = Reservoir(model, relay=Relay() if is_large(Path(file)) else None)
+    chunks = labelled_chunks(file, reading, skip_unlabelled, reshaping, model, "Learning")
+    for chunk, places, examples in examples_in(chunks, fields, model):
+        reservoir.learn(features_of(chunk, places, model.roles), examples)
     reservoir.finish()
     warn_if_featureless(model)
     write_model(model.stored(), output)

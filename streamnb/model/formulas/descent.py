@@ -80,6 +80,7 @@ from streamnb.model.weights.table import (
     cell_to_change,
     cells_in,
     decay_at,
+    place_in,
     reserve,
     run_of,
     to_change,
@@ -274,8 +275,9 @@ def _learn_patterns(weights: Weights, g: Floats, y: int, importance: float, unit
     table, row = weights.table, weights.patterns.row[0]
     for place in range(row["tiles"] + row["grams"]):
         slot = weights.patterns.found[uint64(place)]["slot"] + 0
-        cell_to_change(table, slot, y)["count"] += importance * unit
-        for at in cells_in(run_of(table, slot)):
+        run = run_of(table, slot)
+        to_change(table, slot, place_in(table, run, slot, y))["count"] += importance * unit
+        for at in cells_in(run):
             d = g[uint64(table.cells[uint64(at)]["class"])]
             if abs(d) > LEAST_GRADIENT:
                 _step(to_change(table, slot, at), d, PATTERN_STEP, unit)

@@ -85,7 +85,9 @@ from streamnb.model.weights.table import (
     cells_in,
     count_in,
     decay_at,
+    home_of,
     prefetch_run,
+    run_from,
     run_of,
     weight_of,
 )
@@ -372,10 +374,12 @@ def _find_patterns(weights: Weights) -> None:
     table, patterns, row = weights.table, weights.patterns, weights.patterns.row[0]
     end, cells = row["tiles"] + row["grams"], 0
     for place in range(end):
-        prefetch_run(table, patterns.found[uint64(place)]["slot"] + 0)
+        pattern = patterns.found[uint64(place)]
+        pattern["first"] = home = home_of(table, pattern["slot"] + 0)
+        prefetch(table.runs, home)
     for place in range(end):
         pattern = patterns.found[uint64(place)]
-        run = run_of(table, pattern["slot"] + 0)
+        run = run_from(table, pattern["slot"] + 0, uint64(pattern["first"]))
         pattern["first"], pattern["length"] = run["first"], run["length"]
         cells += run["length"]
         prefetch(table.cells, run["first"])

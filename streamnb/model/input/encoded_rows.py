@@ -50,6 +50,8 @@ class EncodedRows(Sequence[dict[str, Any]]):
         return type(self)(self.data[bounds[0] : bounds[-1]], bounds - bounds[0])
 
     def only(self, places: NDArray[np.intp]) -> Self:
+        if len(places) == len(self) and (np.diff(places) == 1).all():
+            return type(self)(self.data, self.bounds)
         spans = map(slice, self.bounds[places].tolist(), self.bounds[places + 1].tolist())
         return self._from_maps(list(map(self.data.__getitem__, spans)))
 

@@ -86,7 +86,12 @@ def _is_another(run: Struct, slot: int) -> bool:
 @inline
 def run_of(table: WeightTable, slot: int) -> Struct:
     """The slot's run, or else the free place for it, whose length is 0."""
-    at, mask = home_of(table, slot), uint64(len(table.runs) - 1)
+    return run_from(table, slot, home_of(table, slot))
+
+
+@inline
+def run_from(table: WeightTable, slot: int, at: np.uint64) -> Struct:
+    mask = uint64(len(table.runs) - 1)
     # The first step takes no branch, which the processor would often guess wrongly.
     at = (at + uint64(_is_another(table.runs[at], slot))) & mask
     while _is_another(table.runs[at], slot):
@@ -129,7 +134,11 @@ def reserve(table: WeightTable, slots: int, cells: int) -> bool:
 @inline
 def place_of(table: WeightTable, slot: int, class_index: int) -> int:
     """Where the cell is. A missing one is made, in room that must have been reserved."""
-    run = run_of(table, slot)
+    return place_in(table, run_of(table, slot), slot, class_index)
+
+
+@inline
+def place_in(table: WeightTable, run: Struct, slot: int, class_index: int) -> int:
     for place in cells_in(run):
         if table.cells[uint64(place)]["class"] == class_index:
             return np.int64(place)  # type: ignore[return-value]

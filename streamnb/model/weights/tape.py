@@ -1,7 +1,7 @@
 """A tape holds what the counts said of each row, so that its weights can be learnt later.
 
-A row is played back into a workspace, and into stand-in tables that have only that row's counts.
-The formulas then give what they would have given at the time, to the last bit.
+Its two tables stand in for the model's. They have a new key for each field and token of each row,
+with the counts of that moment. So the formulas give what they would have then, to the last bit.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,8 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from streamnb.model.counts.hash_table import CLASS, HashTable, cells_of
-from streamnb.model.counts.tables import COUNT, TOKEN_TOTAL, Tables, empty_tables
+from streamnb.model.counts.hash_table import CLASS, HashTable, empty_table
+from streamnb.model.counts.tables import COUNT, TOKEN_TOTAL, Tables
 from streamnb.model.counts.workspace import EVIDENCE, WEIGHTED_TERMS, Workspace
 from streamnb.model.formulas.weighted import add_evidence, begin_evidence
 from streamnb.model.jit import Floats, Structs, inline, subroutine
@@ -19,54 +19,66 @@ from streamnb.model.numba_references import by_reference
 from streamnb.model.weights.patterns import MOST_GRAMS, TILES, Weights
 from streamnb.model.weights.table import prefetch_run
 
-# A tape is full after this many entries, so that it is still in the cache when it is played. The
-# rest of its room is for the row that fills it.
-_FULL, _ROOM = 1 << 16, 1 << 20
-_MOST_ROWS = 1024
-_COUNTERS = "known", "known_tokens", "tiles", "grams"
+# A tape is full once an array has this many entries, so that it is played from the cache.
+_FULL, _MOST_ROWS = 1 << 16, 1024
 _ROW = np.dtype(
     [
-        *((name, "i8") for name in ("class", "examples", "features", *_COUNTERS)),
+        *(
+            (name, "i8")
+            for name in ("class", "examples", "known", "known_tokens", "tiles", "grams")
+        ),
         *((name, "f8") for name in ("weight", "clock", "wanted_clock", "scale")),
-        *((name, "i8") for name in ("first_number", "first_amount")),
+        *((name, "i8") for name in ("features", "first_feature", "first_slot", "first_amount")),
     ]
 )
-_USAGE = np.dtype([(name, "i8") for name in ("rows", "numbers", "amounts")])
+_FEATURE = np.dtype([("id", "u8"), *((name, "i8") for name in ("field", "first_key", "keys"))])
+_USAGE = np.dtype([(name, "i8") for name in ("rows", "features", "slots", "amounts")])
 
 
 @by_reference
 class Tape(NamedTuple):
     rows: Structs
-    numbers: NDArray[np.int32]
-    amounts: Floats
+    features: Structs  # Only those that gave evidence.
+    slots: NDArray[np.int32]  # Of each row's tokens, and then of its patterns.
+    amounts: Floats  # Each row's class weights, and then each of its features' evidence.
+    fields: HashTable
+    values: HashTable
     usage: Structs  # One element.
 
 
-def empty_tape() -> Tape:
-    rows, usage = np.empty(_MOST_ROWS, _ROW), np.zeros(1, _USAGE)
-    return Tape(rows, np.empty(_ROOM, np.int32), np.empty(_ROOM), usage)
+def room_for(row_bytes: int, classes: int) -> int:
+    """Enough for the row that fills a tape. A byte has at most two keys, with a cell a class."""
+    return _FULL + 2 * (row_bytes + 1) * (classes + 1) + TILES + MOST_GRAMS
 
 
-def fits_on_tape(row_bytes: int, classes: int) -> bool:
-    """A byte brings at most two keys or half a feature, each with a cell for every class."""
-    return 3 * (row_bytes + 1) * (classes + 2) + TILES + MOST_GRAMS < _ROOM - _FULL
-
-
-def stand_in_tables() -> Tables:
-    """Memory is taken only as far as a row reaches."""
-
-    def roomy(table: HashTable) -> HashTable:
-        keys, cells = np.empty(_ROOM, table.keys.dtype), np.empty((_ROOM, table.cells.shape[1]))
+def empty_tape(room: int) -> Tape:
+    def stand_in(column: int) -> HashTable:
+        table = empty_table(column + 1)
+        keys, cells = np.empty(room, table.keys.dtype), np.empty((room, column + 1))
         return table._replace(keys=keys, cells=cells)
 
-    tables = empty_tables()
-    return tables._replace(fields=roomy(tables.fields), values=roomy(tables.values))
+    return Tape(
+        np.empty(_MOST_ROWS, _ROW),
+        np.empty(room, _FEATURE),
+        np.empty(room, np.int32),
+        np.empty(room),
+        stand_in(TOKEN_TOTAL),
+        stand_in(COUNT),
+        np.zeros(1, _USAGE),
+    )
+
+
+def erase(tape: Tape) -> None:
+    for usage in tape.usage, tape.fields.usage, tape.values.usage:
+        usage.view(np.int64).fill(0)
 
 
 @inline
 def is_full(tape: Tape) -> bool:
+    """There are no more keys than slots, and no more features or fields' cells than amounts."""
     usage = tape.usage[0]
-    return bool(usage["rows"] == _MOST_ROWS or max(usage["numbers"], usage["amounts"]) >= _FULL)
+    used = max(usage["slots"], max(usage["amounts"], tape.values.usage[0]["cells"]))
+    return bool(usage["rows"] == _MOST_ROWS or used >= _FULL)
 
 
 @subroutine
@@ -79,67 +91,61 @@ def record(
     example: tuple[int, float, int],
 ) -> None:
     """Append a row after `describe_row`, with its class, its weight and the examples before it."""
-    usage, state, counted = tape.usage[0], tables.state[0], weights.patterns.row[0]
-    numbers, amounts, classes = tape.numbers, tape.amounts, len(tables.class_weights)
-    row, n, a = tape.rows[usage["rows"]], usage["numbers"], usage["amounts"]
+    usage, state, found = tape.usage[0], tables.state[0], weights.patterns.row[0]
+    row, classes = tape.rows[usage["rows"]], len(tables.class_weights)
     row["class"], row["weight"], row["examples"] = example
-    row["first_number"], row["first_amount"], row["features"] = n, a, 0
     row["clock"], row["wanted_clock"] = state["clock"], state["wanted_clock"]
-    row["scale"], row["tiles"], row["grams"] = state["scale"], counted["tiles"], counted["grams"]
-    row["known"], row["known_tokens"] = counted["known"], counted["known_tokens"]
-    a = _copy(tables.class_weights, 0, classes, amounts, a)
+    row["scale"], row["tiles"], row["grams"] = state["scale"], found["tiles"], found["grams"]
+    row["known"], row["known_tokens"] = found["known"], found["known_tokens"]
+    features = row["first_feature"] = usage["features"]
+    slots = row["first_slot"] = usage["slots"]
+    row["first_amount"] = usage["amounts"]
+    amounts = _copy(tables.class_weights, 0, classes, tape.amounts, usage["amounts"])
     for place in range(feature_count):
-        feature = work.features[place]
+        feature, kept = work.features[place], tape.features[uint64(features)]
         if not feature["known"]:
             continue
-        row["features"] += 1
-        keys = 0 if feature["is_number"] else feature["last"] - feature["first"]
-        numbers[uint64(n)], numbers[uint64(n + 1)] = feature["id"], feature["id"] >> uint64(32)
-        numbers[uint64(n + 2)], n = keys, n + 3
-        a = _copy(work.terms[WEIGHTED_TERMS + place], 0, classes, amounts, a)
-        if keys:
-            n, a = _record_cells(tables.fields, feature["field"], TOKEN_TOTAL, tape, n, a)
-        for token in range(feature["first"], feature["first"] + keys):
-            numbers[uint64(n)] = work.hashes[uint64(token)]
-            n, a = _record_cells(tables.values, work.keys[uint64(token)], COUNT, tape, n + 1, a)
+        features += 1
+        amounts = _copy(work.terms[WEIGHTED_TERMS + place], 0, classes, tape.amounts, amounts)
+        kept["id"], kept["first_key"] = feature["id"], tape.values.usage[0]["keys"]
+        kept["keys"] = 0 if feature["is_number"] else feature["last"] - feature["first"]
+        kept["field"] = tape.fields.usage[0]["keys"]
+        if kept["keys"]:
+            _append_key(tape.fields, tables.fields, feature["field"], TOKEN_TOTAL)
+        for token in range(feature["first"], feature["first"] + kept["keys"]):
+            tape.slots[uint64(slots)], slots = work.hashes[uint64(token)], slots + 1
+            _append_key(tape.values, tables.values, work.keys[uint64(token)], COUNT)
     patterns = row["tiles"] + row["grams"]
     for place in range(patterns):
-        numbers[uint64(n + place)] = weights.patterns.found[uint64(place)]["slot"]
-    usage["rows"], usage["numbers"], usage["amounts"] = usage["rows"] + 1, n + patterns, a
+        tape.slots[uint64(slots + place)] = weights.patterns.found[uint64(place)]["slot"]
+    row["features"], usage["rows"] = features - usage["features"], usage["rows"] + 1
+    usage["features"], usage["slots"], usage["amounts"] = features, slots + patterns, amounts
 
 
 @subroutine
 def play(tape: Tape, number: int, tables: Tables, weights: Weights, work: Workspace) -> None:
-    """Leave all as `describe_row` did, but for the features that gave no evidence."""
-    row, state, counted = tape.rows[number], tables.state[0], weights.patterns.row[0]
-    numbers, amounts, classes = tape.numbers, tape.amounts, len(tables.class_weights)
+    """Leave all as `describe_row` did. `tables` must have the tape's fields and values."""
+    row, state, found = tape.rows[number], tables.state[0], weights.patterns.row[0]
     state["clock"], state["wanted_clock"] = row["clock"], row["wanted_clock"]
-    state["scale"], counted["tiles"], counted["grams"] = row["scale"], row["tiles"], row["grams"]
-    counted["known"], counted["known_tokens"] = row["known"], row["known_tokens"]
-    _copy(amounts, row["first_amount"], classes, tables.class_weights, 0)
-    n, a = row["first_number"], row["first_amount"] + classes
-    end = field_cells = value_cells = 0
+    state["scale"], found["tiles"], found["grams"] = row["scale"], row["tiles"], row["grams"]
+    found["known"], found["known_tokens"] = row["known"], row["known_tokens"]
+    classes, amounts, slots = len(tables.class_weights), row["first_amount"], row["first_slot"]
+    _copy(tape.amounts, amounts, classes, tables.class_weights, 0)
     begin_evidence(work, classes)
+    end = 0
     for place in range(row["features"]):
-        feature, keys = work.features[place], numbers[uint64(n + 2)] + 0
-        low, high = np.uint32(numbers[uint64(n)]), np.uint32(numbers[uint64(n + 1)])
-        feature["id"], feature["field"] = uint64(high) << uint64(32) | uint64(low), place
-        feature["known"], feature["is_own"], feature["is_number"] = 1, 0, keys == 0
-        feature["first"], feature["last"] = end, end + keys
-        _copy(amounts, a, classes, work.per_class[EVIDENCE], 0)
+        feature, kept = work.features[place], tape.features[uint64(row["first_feature"] + place)]
+        feature["id"], feature["field"] = kept["id"], kept["field"]
+        feature["known"], feature["is_own"], feature["is_number"] = 1, 0, kept["keys"] == 0
+        feature["first"], feature["last"] = end, end + kept["keys"]
+        _copy(tape.amounts, amounts + (1 + place) * classes, classes, work.per_class[EVIDENCE], 0)
         add_evidence(weights.table, work, place, classes)
-        n, a = n + 3, a + classes
-        if keys:
-            cells = _play_cells(tape, n, a, tables.fields, place, TOKEN_TOTAL, field_cells)
-            n, a, field_cells = n + 1 + cells, a + cells, field_cells + cells
-        for key in range(end, end + keys):
-            work.keys[uint64(key)], work.hashes[uint64(key)] = key, numbers[uint64(n)]
-            prefetch_run(weights.table, numbers[uint64(n)] + 0)
-            cells = _play_cells(tape, n + 1, a, tables.values, key, COUNT, value_cells)
-            n, a, value_cells = n + 2 + cells, a + cells, value_cells + cells
-        end += keys
+        for key in range(kept["first_key"], kept["first_key"] + kept["keys"]):
+            slot = tape.slots[uint64(slots + end)] + 0
+            work.keys[uint64(end)], work.hashes[uint64(end)], end = key, slot, end + 1
+            prefetch_run(weights.table, slot)
     for place in range(row["tiles"] + row["grams"]):
-        weights.patterns.found[uint64(place)]["slot"] = numbers[uint64(n + place)]
+        weights.patterns.found[uint64(place)]["slot"] = tape.slots[uint64(slots + end + place)]
 
 
 @inline
@@ -150,25 +156,20 @@ def _copy(source: Floats, start: int, count: int, target: Floats, to: int) -> in
 
 
 @inline
-def _record_cells(
-    table: HashTable, key: int, column: int, tape: Tape, n: int, a: int
-) -> tuple[int, int]:
-    """How many cells the key has, and the class and one column of each."""
-    tape.numbers[uint64(n)] = table.keys[uint64(key)]["cell_count"]
-    for cell in cells_of(table, key):
-        tape.numbers[uint64(n + 1)] = table.cells[uint64(cell), CLASS]
-        tape.amounts[uint64(a)] = table.cells[uint64(cell), column]
-        n, a = n + 1, a + 1
-    return n + 1, a
+def _append_key(target: HashTable, source: HashTable, key: int, column: int) -> None:
+    usage, entry = target.usage[0], source.keys[uint64(key)]
+    first, count, to = entry["first_cell"] + 0, entry["cell_count"] + 0, usage["cells"]
+    new = target.keys[uint64(usage["keys"])]
+    new["first_cell"], new["cell_count"] = to, count
+    usage["keys"], usage["cells"] = usage["keys"] + 1, to + count
+    # Always copying two cells spares a branch that the processor would often guess wrongly.
+    for done in range(2):
+        _copy_cell(source, first + min(done, max(count - 1, 0)), target, to + done, column)
+    for done in range(2, count):
+        _copy_cell(source, first + done, target, to + done, column)
 
 
 @inline
-def _play_cells(
-    tape: Tape, n: int, a: int, table: HashTable, key: int, column: int, first: int
-) -> int:
-    entry, cells = table.keys[uint64(key)], tape.numbers[uint64(n)] + 0
-    entry["first_cell"], entry["cell_count"] = first, cells
-    for done in range(cells):
-        table.cells[uint64(first + done), CLASS] = tape.numbers[uint64(n + 1 + done)]
-        table.cells[uint64(first + done), column] = tape.amounts[uint64(a + done)]
-    return int(cells)
+def _copy_cell(source: HashTable, cell: int, target: HashTable, to: int, column: int) -> None:
+    target.cells[uint64(to), CLASS] = source.cells[uint64(cell), CLASS]
+    target.cells[uint64(to), column] = source.cells[uint64(cell), column]
