@@ -411,7 +411,7 @@ class ModelState:
             end = len(weights) * copies
             fixed = shares_of(work, copies), self.formula, self._unweighted
             while True:
-                tape, kernel_weights = tapes and tapes.tape, self.kernel_weights
+                tape, kernel_weights = tapes.tape if tapes else None, self.kernel_weights
                 stop = learn_rows(self.tables, rows, batch, row, *fixed, tape, kernel_weights)
                 if stop == end:
                     break
