@@ -116,7 +116,7 @@ def _put_on_tape(
 ) -> None:
     live_classes = begin_scoring(tables.class_weights, tables.state[0]["scale"], work, True)
     describe_row(tables, weights, rows, work, feature_count, live_classes)
-    example = batch.class_indexes[row], batch.weights[row], batch.totals[0]["examples"]
+    example = row, batch.class_indexes[row], batch.weights[row], batch.totals[0]["examples"]
     record(tape, tables, weights, work, feature_count, example)
 
 

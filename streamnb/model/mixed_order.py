@@ -81,8 +81,8 @@ class Reservoir:
 
     def learn(self, rows: Sequence[Any], examples: Examples) -> None:
         """`rows` are the features from which `examples` were made."""
-        if not (self._relay and self._relay.try_to_learn(self._model, examples)):
-            self._model.learn_part(examples)
+        learn_part = self._relay.learn_part if self._relay else ModelState.learn_part
+        learn_part(self._model, examples)
         if not _can_refit(self._model):
             return
         self._latest.extend(self._model.class_numbers(examples.labels).tolist())

@@ -13,12 +13,12 @@ import numpy as np
 
 from streamnb.model.counts.store import UNLIMITED
 from streamnb.model.counts.tables import Tables, empty_tables
-from streamnb.model.counts.workspace import Workspace, workspace_for
+from streamnb.model.counts.workspace import PROBABILITY, Workspace, workspace_for
 from streamnb.model.formulas.descent import descend, has_room_to_descend, importance_of, tune_betas
 from streamnb.model.formulas.prior import begin_scoring
-from streamnb.model.formulas.weighted import weigh_described
-from streamnb.model.jit import row_kernel
-from streamnb.model.state import Examples, ModelState
+from streamnb.model.formulas.weighted import answer, weigh_described
+from streamnb.model.jit import Floats, row_kernel
+from streamnb.model.state import NOT_KEPT, Examples, ModelState
 from streamnb.model.threads import helpers, usable_cores
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.store import WeightStore, needs_upkeep
@@ -53,16 +53,26 @@ class Relay:
         self._room, self._has_played = 0, False
         self._lent: _Lent | None = None
 
-    def try_to_learn(self, model: ModelState, examples: Examples) -> bool:
-        """Do as `ModelState.learn` would. If not, the model is whole, for the caller to do so."""
-        is_useful = self._has_cores and can_relay(model) and len(examples.weights) >= FEWEST_ROWS
-        if is_useful and _room_for(model, examples) <= _MOST_ROOM:
-            self.learn(model, examples)
-            return True
-        self.catch_up()
-        return False
+    def learn_part(self, model: ModelState, examples: Examples) -> None:
+        """As the model's own method, but the weights may still be behind when it returns."""
+        if self._suits(model, examples):
+            self.learn(model, examples, NOT_KEPT)
+        else:
+            self.catch_up()
+            model.learn_part(examples)
 
-    def learn(self, model: ModelState, examples: Examples) -> None:
+    def test_then_learn(self, model: ModelState, examples: Examples) -> Floats:
+        """As the model's own method."""
+        if not self._suits(model, examples):
+            return model.test_then_learn(examples)
+        model.class_numbers(examples.labels)
+        probabilities = np.zeros((len(examples.weights), len(model.classes.labels)))
+        self.learn(model, examples, probabilities)
+        self.catch_up()
+        return probabilities[:, model.order]
+
+    def learn(self, model: ModelState, examples: Examples, probabilities: Floats) -> None:
+        """Unless it is empty, `probabilities` gets each row's, by class index."""
         if self._lent is None:
             assert model.weights
             self._lent = _Lent(model, model.weights, empty_tables())
@@ -71,7 +81,7 @@ class Relay:
         if (room := _room_for(model, examples)) > self._room:
             self._room = room + room // 8
             self.tape = empty_tape(self._room)
-        self._longest = examples.features.longest
+        self._batch = examples.features.longest, probabilities
         model.count_onto_tapes(examples, self)
         self.pass_tape(ends_at=model.clock)
 
@@ -79,7 +89,7 @@ class Relay:
         """Have the tape played, and begin another. A batch `ends_at` some time on the clock."""
         assert self._lent
         classes = len(self._lent.model.classes.labels)
-        work = partial(_play, self._lent, self.tape, classes, self._longest, ends_at)
+        work = partial(_play, self._lent, self.tape, classes, *self._batch, ends_at)
         if self._has_played:
             self._playing.append(self._helper.submit(work))
         else:
@@ -98,20 +108,31 @@ class Relay:
             model.weights = weights
             model.tables[0].parameters.overall[_TUNED] = tables.parameters.overall[_TUNED]
 
+    def _suits(self, model: ModelState, examples: Examples) -> bool:
+        is_useful = self._has_cores and can_relay(model) and len(examples.weights) >= FEWEST_ROWS
+        return is_useful and _room_for(model, examples) <= _MOST_ROOM
+
 
 def _room_for(model: ModelState, examples: Examples) -> int:
     classes = len(model.classes.labels) + len(examples.labels.distinct)
     return room_for(examples.features.longest, classes)
 
 
-def _play(lent: _Lent, tape: Tape, classes: int, longest: int, ends_at: float | None) -> Tape:
+def _play(
+    lent: _Lent,
+    tape: Tape,
+    classes: int,
+    longest: int,
+    probabilities: Floats,
+    ends_at: float | None,
+) -> Tape:
     tables = lent.tables._replace(
         class_weights=np.empty(classes), fields=tape.fields, values=tape.values
     )
     store, work, row = lent.weights, workspace_for(longest, classes), 0
-    while (row := _learn_weights(tape, row, tables, work, store.for_kernels)) < tape.usage[0][
-        "rows"
-    ]:
+    while (
+        row := _learn_weights(tape, row, tables, work, probabilities, store.for_kernels)
+    ) < tape.usage[0]["rows"]:
         store.make_room(float(tape.rows[row]["clock"]))
     if ends_at is not None:
         store.evict(ends_at)
@@ -121,7 +142,7 @@ def _play(lent: _Lent, tape: Tape, classes: int, longest: int, ends_at: float | 
 
 @row_kernel
 def _learn_weights(
-    tape: Tape, first: int, tables: Tables, work: Workspace, weights: Weights
+    tape: Tape, first: int, tables: Tables, work: Workspace, probabilities: Floats, weights: Weights
 ) -> int:
     """Learn the rows from `first` on, until the weights need upkeep. Return how far it got."""
     table, classes = weights.table, len(tables.class_weights)
@@ -135,6 +156,10 @@ def _learn_weights(
         is_informed = weigh_described(tables, weights, work, features, live_classes)
         if not has_room_to_descend(weights, work, features, classes):
             return number
+        if len(probabilities):
+            answer(tables, weights, work, is_informed)
+            for c in range(classes):
+                probabilities[row["place"], c] = work.per_class[PROBABILITY, c]
         if is_informed and tables.class_weights[y] > 0.0:
             tune_betas(tables, table, work, y, row["known"] > 0)
         importance = importance_of(table, row["weight"], row["examples"])

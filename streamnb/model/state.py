@@ -36,7 +36,7 @@ from streamnb.model.weights.store import WeightStore, cell_cap
 from streamnb.model.weights.tape import Tape, is_full
 
 NO_TIMES = np.empty(0)
-_NOT_KEPT = np.empty((0, 0))
+NOT_KEPT = np.empty((0, 0))
 _MOST_EXAMPLES = 2**62
 _SETTLED_EXAMPLES = 50_000  # By then robust mode's β hardly moves, so a sample keeps it tuned.
 _BYTES_PER_CELL = 8  # Of weights, once they are compressed.
@@ -237,23 +237,23 @@ class ModelState:
 
     def count(self, examples: Examples) -> None:
         """Add the rows to the counts, and learn nothing else from them."""
-        self._count(examples, examples.weights, 0, _NOT_KEPT, descends=False)
+        self._count(examples, examples.weights, 0, NOT_KEPT, descends=False)
 
     def learn(self, examples: Examples, tune: bool = True) -> None:
         """Turn `tune` off for rows that were tuned on already. Weights are learnt either way."""
         rows = len(examples.weights)
         every = self.tuning_stride(rows) if tune and self.formula.robust else 0
-        self._count(examples, examples.weights, every, _NOT_KEPT)
+        self._count(examples, examples.weights, every, NOT_KEPT)
 
     def learn_part(self, examples: Examples) -> None:
         """Learn the next rows of a file. The model does not depend on where its parts end."""
         thins_from = _MOST_EXAMPLES if self._tunes_on_every_row else _SETTLED_EXAMPLES
         every = int(self.formula.robust)
-        self._count(examples, examples.weights, every, _NOT_KEPT, thins_from=thins_from)
+        self._count(examples, examples.weights, every, NOT_KEPT, thins_from=thins_from)
 
     def count_onto_tapes(self, examples: Examples, tapes: Tapes) -> None:
         """The counting half of `learn`, for a `Relay`."""
-        self._count(examples, examples.weights, 1, _NOT_KEPT, tapes=tapes)
+        self._count(examples, examples.weights, 1, NOT_KEPT, tapes=tapes)
 
     def tuning_stride(self, rows: int) -> int:
         """Tune on every nth row. A sample of a large batch is enough, unless order matters."""
@@ -289,7 +289,7 @@ class ModelState:
             try:
                 if self.classes.number_of(example.labels.distinct[0]) is None:
                     raise _never_learnt(example)
-                self._count(example, -example.weights, 0, _NOT_KEPT, descends=False)
+                self._count(example, -example.weights, 0, NOT_KEPT, descends=False)
             except InputError as error:
                 if len(examples.weights) > 1:
                     error.args = (f"row {row:,}: {error}",)

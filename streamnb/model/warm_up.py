@@ -16,7 +16,7 @@ from streamnb.model.relay import Relay, can_relay
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.settings import Settings
 from streamnb.model.silence import silent_fields
-from streamnb.model.state import Examples, ModelState
+from streamnb.model.state import NOT_KEPT, Examples, ModelState
 from streamnb.model.weights.slots import field_id
 
 # One of each kind of model that has kernels of its own. Textbook mode shares robust mode's.
@@ -42,7 +42,7 @@ def warm_up(
     model.learn(examples)
     if can_relay(model):
         relay = Relay()
-        relay.learn(model, examples)
+        relay.learn(model, examples, NOT_KEPT)
         relay.catch_up()
     if model.weights:
         model.weights.end_journal(1.0, model.clock)

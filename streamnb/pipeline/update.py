@@ -59,14 +59,15 @@ def learn_into_delta(
         stride == 1 or model.examples < min(rows, _FEW_EXAMPLES)
     )
     if served is None and rows and is_tested_whole:
-        judged = _judged(model, update, model.test_then_learn(examples))
+        test_then_learn = relay.test_then_learn if relay else ModelState.test_then_learn
+        judged = _judged(model, update, test_then_learn(model, examples))
     else:
         sample = _sample(update, max(stride, least_stride), seed=model.examples)
         judged = _test(model, sample, tunes=is_bulk and served is None)
         if served is not None:
             tune_on_served(model, examples, served)
         if not is_bulk:
-            _learn(model, examples, is_correction, served is None, relay)
+            _learn(model, examples, is_correction, tune=served is None)
     delta = added.stored()
     if is_bulk:
         model.add(delta)
@@ -88,18 +89,11 @@ def _corrections(model: ModelState, update: Update) -> NDArray[np.bool_]:
 
 
 def _learn(
-    model: ModelState,
-    examples: Examples,
-    is_correction: NDArray[np.bool_],
-    tune: bool,
-    relay: Relay | None,
+    model: ModelState, examples: Examples, is_correction: NDArray[np.bool_], tune: bool
 ) -> None:
     """A correction is only counted for now, as its old label would still speak against it."""
     if not is_correction.any():
-        if tune and relay and relay.try_to_learn(model, examples):
-            relay.catch_up()
-        else:
-            model.learn(examples, tune)
+        model.learn(examples, tune)
         return
     changes = np.flatnonzero(np.diff(is_correction)) + 1
     for first, end in pairwise([0, *changes, len(is_correction)]):

@@ -1,5 +1,6 @@
 """Learning on two cores gives the very bytes that learning on one does."""
 
+import pickle
 import random
 
 import numpy as np
@@ -18,6 +19,19 @@ from streamnb.pipeline.update import Update, learn_into_delta
 def two_cores(monkeypatch):
     monkeypatch.setattr(relay_module, "usable_cores", lambda: 2)
     monkeypatch.setattr(relay_module, "FEWEST_ROWS", 50)
+
+
+@pytest.fixture
+def relayed(monkeypatch):
+    """The size of each batch that went onto tapes."""
+    sizes, count = [], ModelState.count_onto_tapes
+
+    def noting(model, examples, tapes):
+        sizes.append(len(examples.weights))
+        count(model, examples, tapes)
+
+    monkeypatch.setattr(ModelState, "count_onto_tapes", noting)
+    return sizes
 
 
 def random_row(draw, label, words):
@@ -50,27 +64,27 @@ SETTINGS = [{}, {"max_keys": 500}, {"half_life": 30}, {"half_life": "10m", "max_
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("given", SETTINGS, ids=str)
-def test_the_model_is_the_same(given, seed):
+def test_the_model_is_the_same(relayed, given, seed):
     one, two = (ModelState(Settings.for_new_model(**given)) for _ in range(2))
-    relay, was_relayed = Relay(), []
+    relay = Relay()
     for examples in batches(one, seed):
         one.learn(examples)
-        was_relayed.append(relay.try_to_learn(two, examples))
-        if not was_relayed[-1]:
-            two.learn(examples)
+        relay.learn_part(two, examples)
     relay.catch_up()
-    assert was_relayed == [True, True, False, True, True]
+    assert relayed == [600, 1500, 400, 1200]
     assert container.encode(two.stored()) == container.encode(one.stored())
 
 
 @pytest.mark.parametrize("given", SETTINGS, ids=str)
-def test_a_learners_deltas_are_the_same(given):
+def test_a_learners_deltas_and_reports_are_the_same(relayed, given):
     def deltas(relay):
         model = ModelState(Settings.for_new_model(**given), evicts=False)
         for examples in batches(model, seed=0):
-            yield container.encode(learn_into_delta(model, Update(examples), 0.5, relay)[0])
+            delta, judged = learn_into_delta(model, Update(examples), 0.5, relay)
+            yield container.encode(delta), pickle.dumps(judged)
 
     assert list(deltas(Relay())) == list(deltas(None))
+    assert relayed == [600, 1500, 400, 1200]
 
 
 @pytest.mark.parametrize(
@@ -83,10 +97,8 @@ def test_a_learners_deltas_are_the_same(given):
     ],
     ids=["robust", "adaptive", "tenants", "a long row"],
 )
-def test_what_no_tape_can_hold_is_left_to_the_caller(given, text):
+def test_what_no_tape_can_hold_is_learnt_on_one_core(relayed, given, text):
     model = ModelState(Settings.for_new_model(**given))
     rows = model.checker.check([{"text": text}, *[{"text": "b"}] * 99])
-    assert not Relay().try_to_learn(
-        model, Examples(rows, Labels.checked([0, 1] * 50), np.ones(100))
-    )
-    assert model.examples == 0
+    Relay().learn_part(model, Examples(rows, Labels.checked([0, 1] * 50), np.ones(100)))
+    assert (model.examples, relayed) == (100, [])

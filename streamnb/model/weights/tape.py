@@ -27,6 +27,7 @@ _ROW = np.dtype(
             (name, "i8")
             for name in ("class", "examples", "known", "known_tokens", "tiles", "grams")
         ),
+        ("place", "i8"),  # In its batch.
         *((name, "f8") for name in ("weight", "clock", "wanted_clock", "scale")),
         *((name, "i8") for name in ("features", "first_feature", "first_slot", "first_amount")),
     ]
@@ -88,12 +89,12 @@ def record(
     weights: Weights,
     work: Workspace,
     feature_count: int,
-    example: tuple[int, float, int],
+    example: tuple[int, int, float, int],
 ) -> None:
-    """Append a row after `describe_row`, with its class, its weight and the examples before it."""
+    """Append a row after `describe_row`, with its place, class and weight, and the model's size."""
     usage, state, found = tape.usage[0], tables.state[0], weights.patterns.row[0]
     row, classes = tape.rows[usage["rows"]], len(tables.class_weights)
-    row["class"], row["weight"], row["examples"] = example
+    row["place"], row["class"], row["weight"], row["examples"] = example
     row["clock"], row["wanted_clock"] = state["clock"], state["wanted_clock"]
     row["scale"], row["tiles"], row["grams"] = state["scale"], found["tiles"], found["grams"]
     row["known"], row["known_tokens"] = found["known"], found["known_tokens"]
