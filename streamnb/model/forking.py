@@ -1,5 +1,6 @@
 """Work in a forked copy of this process, which is how compiling gets to use more than one core."""
 
+import os
 import signal
 import sys
 import threading
@@ -38,5 +39,15 @@ def _run(work: Callable[[], object]) -> None:
     _is_allowed = False
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(Exception):
         work()
+
+
+def _end_with_parent() -> None:
+    """A killed command must leave nothing behind that holds its output open."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

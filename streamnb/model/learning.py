@@ -28,6 +28,7 @@ from streamnb.model.jit import Floats, Ints, Structs, inline, row_kernel
 from streamnb.model.numba_references import by_reference
 from streamnb.model.settings import Formula
 from streamnb.model.weights.patterns import Weights
+from streamnb.model.weights.slots import mixed
 from streamnb.model.weights.store import is_over_cell_cap, needs_upkeep
 from streamnb.model.weights.tape import Tape, is_full, record
 
@@ -36,7 +37,7 @@ NEVER_LEARNT = -1
 OVER_CAP = -2
 # Python handles signals only between calls, so a call ends after this many keys times classes.
 _EFFORT_PER_CALL = 2_000_000
-_THINNING = 17  # A prime, so that classes which take turns are all tested.
+_THINNING_BITS = 4  # One test in 16 is left.
 
 # The kernel keeps these with the counts, so that no interrupt can come between the two.
 TOTALS = np.dtype([("examples", "i8"), ("squares_error", "f8")])
@@ -153,7 +154,9 @@ def learn_rows(
             if feature_count == FULL or not has_room(tables, own, feature_count):
                 return row * len(copies) + copy
 
-        is_skipped = totals["examples"] >= batch.thins_from and totals["examples"] % _THINNING
+        # Taking every nth row would miss classes that take turns.
+        draw = mixed(np.uint64(totals["examples"])) >> np.uint64(64 - _THINNING_BITS)
+        is_skipped = totals["examples"] >= batch.thins_from and draw > 0
         is_tested = batch.test_every and row % batch.test_every == 0 and not is_skipped
         if is_tested:
             set_mix(copies, 0.0 if weights is None else handicap_beside(weights.table))

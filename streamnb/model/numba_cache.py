@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -131,6 +132,10 @@ def save_unit(symbol: str, library: Any) -> None:
     _loaded_units[symbol] = library
     with suppress(OSError):
         _unit_file(symbol).save(symbol, library.serialize_using_object_code())
+
+
+def can_save_units() -> bool:
+    return os.access(_unit_folder(), os.W_OK)
 
 
 def _unit_file(symbol: str) -> Any:

@@ -13,7 +13,7 @@ import numba
 from numba.core import cgutils, registry, types, typing
 
 from streamnb.model.forking import try_in_child
-from streamnb.model.numba_cache import load_unit, save_unit
+from streamnb.model.numba_cache import can_save_units, load_unit, save_unit
 from streamnb.model.numba_linking import Whole, compile_subroutine, define_call
 
 _RETURN_TYPES = {int: types.int64, bool: types.boolean, None: types.none}
@@ -27,7 +27,7 @@ class _Unit:
         key = function.__module__, arguments, self._codegen.magic_tuple(), numba.config.BOUNDSCHECK
         self.symbol = f"{function.__name__}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
         self._wait: Callable[[], None] = lambda: None
-        if not load_unit(self.symbol, self._codegen):
+        if not load_unit(self.symbol, self._codegen) and can_save_units():
             self._wait = try_in_child(self._compile)
 
     def load(self) -> None:

@@ -25,7 +25,9 @@ from streamnb.model.weights.store import WeightStore, needs_upkeep
 from streamnb.model.weights.tape import Tape, empty_tape, erase, play, room_for
 
 FEWEST_ROWS = 1000  # With fewer, each thread would mostly wait for the other.
-_TAPES_AHEAD, _MOST_ROOM = 3, 1 << 20
+_TAPES_AHEAD = 3
+# A row that needs no more room is small enough for a workspace to keep all of its evidence.
+_MOST_ROOM = 1 << 20
 _TUNED = ["beta", "beta_squares"]
 
 
@@ -50,7 +52,8 @@ class Relay:
         self._helper = helpers(1, "streamnb-weights")
         self._playing: deque[Future[Tape]] = deque()
         self._spare: list[Tape] = []
-        self._room, self._has_played = 0, False
+        self.tape, self._room, self._has_played = empty_tape(0), 0, False
+        self._batch = 0, NOT_KEPT  # Its longest row, and where its probabilities go.
         self._lent: _Lent | None = None
 
     def learn_part(self, model: ModelState, examples: Examples) -> None:
@@ -77,7 +80,7 @@ class Relay:
             assert model.weights
             self._lent = _Lent(model, model.weights, empty_tables())
             self._lent.tables.parameters.overall[:] = model.tables[0].parameters.overall
-            model.weights = WeightStore(0.0, UNLIMITED)
+            model.weights = WeightStore(0.0, UNLIMITED)  # For the counting thread, unchanged.
         if (room := _room_for(model, examples)) > self._room:
             self._room = room + room // 8
             self.tape = empty_tape(self._room)
@@ -130,9 +133,8 @@ def _play(
         class_weights=np.empty(classes), fields=tape.fields, values=tape.values
     )
     store, work, row = lent.weights, workspace_for(longest, classes), 0
-    while (
-        row := _learn_weights(tape, row, tables, work, probabilities, store.for_kernels)
-    ) < tape.usage[0]["rows"]:
+    end = tape.usage[0]["rows"]
+    while (row := _learn_weights(tape, row, tables, work, probabilities, store.for_kernels)) < end:
         store.make_room(float(tape.rows[row]["clock"]))
     if ends_at is not None:
         store.evict(ends_at)

@@ -34,7 +34,7 @@ def helpers(count: int, name: str = "streamnb-helper") -> ThreadPoolExecutor:
 
 
 def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
-    """This thread takes the first part, and helpers take the rest."""
+    """This thread takes the first part. Unless it is a helper too, the others wait for the GIL."""
     others = [_lasting_helpers().submit(work, part) for part in parts[1:]]
     try:
         return [work(parts[0]), *(each.result() for each in others)]

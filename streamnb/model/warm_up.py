@@ -54,6 +54,7 @@ def warm_up(
         if explains:
             explain(each, rows, 0, probabilities[0], 0)
     silent_fields(model, rows)
+    _ = model.is_wary
     field_id("text")  # A field can be renamed while the service runs.
     if awaits_labels:
         tune_on_served(model, examples, served_scores(model, rows))

@@ -30,6 +30,9 @@ def noting(unit, compile=numba_units._Unit._compile, parent=os.getpid()):
     print("parent" if os.getpid() == parent else "child", flush=True)
     if os.getpid() != parent and "killed" in sys.argv:
         os.kill(os.getpid(), 9)
+    if os.getpid() != parent and "orphaned" in sys.argv:
+        os.kill(parent, 9)
+        threading.Event().wait()
     compile(unit)
 
 numba_units._Unit._compile = noting
@@ -68,3 +71,10 @@ def test_a_unit_is_compiled_once_for_all_kernels_and_again_if_it_is_lost(printed
     (unit,) = Path(tmp_path, "cache").rglob("*.doubled.*.nbc")
     unit.unlink()
     assert printed("killed") == ["child", "parent", "41"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+def test_a_child_does_not_hold_the_output_of_a_killed_command_open(printed):
+    with pytest.raises(subprocess.CalledProcessError) as ending:
+        printed("orphaned")
+    assert ending.value.stdout == "child\n"

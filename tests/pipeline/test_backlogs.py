@@ -2,9 +2,11 @@
 
 import math
 import random
+import threading
 
 import pytest
 
+from streamnb.model import relay
 from streamnb.model.decisions import Rule
 from streamnb.pipeline import example_reader, intake, predictor
 from streamnb.pipeline.intake import Intake
@@ -131,3 +133,13 @@ def test_ordinary_records_become_no_dicts(monkeypatch):
     rows = list(rows_of(intake.FEWEST_PACKED))
     scorer = scorer_after(new_learner().process(batch_of("examples", rows)))()
     assert scorer.process(batch_of("events", rows)).tally.used == len(rows)
+
+
+def test_a_learner_with_a_backlog_learns_its_weights_on_another_thread(monkeypatch):
+    threads, play = set(), relay._play
+    monkeypatch.setattr(relay, "usable_cores", lambda: 2)
+    monkeypatch.setattr(
+        relay, "_play", lambda *given: threads.add(threading.get_ident()) or play(*given)
+    )
+    assert new_learner().process(batch_of("examples", rows_of(3000))).tally.used == 3000
+    assert threads - {threading.get_ident()}
