@@ -31,9 +31,9 @@ def test_the_limit_is_the_lowest_quota_above_the_process(tmp_path, files, limit)
 
 def test_only_a_helpers_kernel_lets_go_of_the_gil():
     @row_kernel
-    def check(_):
+    def check(_, __):
         return HOLDS_GIL()
 
     with as_helper():
-        assert not check((1,))
-    assert check((1,))
+        assert not check((1,), 0)
+    assert check((1,), 0)
