@@ -137,7 +137,7 @@ def first_command(data):
 @click.command(help=__doc__)
 @data_option
 @click.option("--rows", type=click.IntRange(1), default=1_000_000, show_default=True)
-@click.option("--rounds", type=click.IntRange(1), default=1, show_default=True)
+@click.option("--rounds", type=click.IntRange(1), default=2, show_default=True)
 @click.option("--only", type=click.Choice(PARTS), help="Print only this table.")
 def main(data, rows, rounds, only):
     # An install does this, as it did for the peer, even where Python is told to write no bytecode.
