@@ -49,10 +49,10 @@ def test_bounds_checks_catch_an_index_even_after_unchecked_code_was_cached(tmp_p
 
 def test_bounds_checks_catch_a_row_kernel_that_is_given_other_types(monkeypatch):
     @row_kernel
-    def first(arrays):
+    def first(arrays, formula, weights):
         return arrays[0][0]
 
-    assert first((np.ones(1),)) == 1
+    assert first((np.ones(1),), None, None) == 1
     monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
     with pytest.raises(TypeError, match="first called with other types"):
-        first((np.ones(1, np.int64),))
+        first((np.ones(1, np.int64),), None, None)
