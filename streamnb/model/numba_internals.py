@@ -63,3 +63,13 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
         )
 
     return numba.void(array, index), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def trailing_zeros(_typing: Any, word: Any) -> Any:
+    """How many of a word's 64 bits are below its lowest 1."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return numba.int64(numba.uint64), generate

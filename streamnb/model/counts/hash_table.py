@@ -45,6 +45,7 @@ _USAGE = np.dtype(
 _LOW_HALF = uint64(0xFFFFFFFF)
 _HALF = uint64(32)
 MIXER = uint64(0x9E3779B97F4A7C15)
+HIGH_BITS = uint64(0x8080808080808080)  # Of each byte of a word.
 
 
 @by_reference
@@ -214,6 +215,16 @@ def find_hashed(
     usage["keys"] += 1
     usage["text"] += length
     return number
+
+
+@inline
+def is_key(table: HashTable, guess: int, group: int, text: Bytes, start: int, length: int) -> bool:
+    """Whether `find` would give this number, which may be any."""
+    if not 0 <= guess < table.usage[0]["keys"]:
+        return False
+    key = table.keys[uint64(guess)]
+    is_alike = key["group"] == group and key["text_length"] == length
+    return bool(is_alike and same_text(table.text, key["text_start"], text, start, length))
 
 
 @inline

@@ -46,10 +46,11 @@ class Item(NamedTuple):
 
 @inline
 def _big_endian(packed: Bytes, at: int, length: int) -> np.uint64:
+    """The loop compiles to a single load, whatever the length."""
     value = uint64(0)
-    for byte in range(length):
+    for byte in range(8):
         value = value << uint64(8) | uint64(packed[uint64(at + byte)])
-    return value
+    return value >> uint64(64 - 8 * length)
 
 
 @inline
@@ -57,9 +58,11 @@ def read_item(packed: Bytes, at: int) -> Item:
     """The item at `at`. Null, NaN, infinity and the empty string are all EMPTY."""
     tag = packed[uint64(at)] + 0
     at += 1
-    if 0xA0 <= tag <= 0xBF or 0xD9 <= tag <= 0xDB:
-        width = 0 if tag <= 0xBF else 1 << (tag - 0xD9)
-        length = int(np.int64(_big_endian(packed, at, width))) if width else tag - 0xA0
+    if 0xA0 < tag <= 0xBF:
+        return Item(STRING, 0.0, at, tag - 0xA0, at + tag - 0xA0)
+    if 0xD9 <= tag <= 0xDB:
+        width = 1 << (tag - 0xD9)
+        length = int(np.int64(_big_endian(packed, at, width)))
         return Item(STRING if length else EMPTY, 0.0, at + width, length, at + width + length)
     if tag == 0xCB:
         number = float(uint64(_big_endian(packed, at, 8)).view(np.float64))
@@ -81,7 +84,7 @@ def read_item(packed: Bytes, at: int) -> Item:
         return Item(STRING, 0.0, len(packed) - _TRAILER_LENGTH, 4, at)
     if tag == 0xC2:
         return Item(STRING, 0.0, len(packed) - _TRAILER_LENGTH + 4, 5, at)
-    return Item(EMPTY if tag == 0xC0 else OTHER, 0.0, 0, 0, at)
+    return Item(EMPTY if (tag == 0xC0) | (tag == 0xA0) else OTHER, 0.0, at, 0, at)
 
 
 @inline

@@ -8,6 +8,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
+from streamnb.model.counts.hash_table import HIGH_BITS, word_at
 from streamnb.model.jit import Bytes, Ints, inline, subroutine
 
 # For each code point: its role in the top byte, then the flag NEEDS_FOLDING, and its lower case.
@@ -65,10 +66,9 @@ def read_character(characters: Characters, text: Bytes, at: int) -> tuple[int, i
 @inline
 def needs_folding(characters: Characters, text: Bytes, start: int, end: int) -> bool:
     """Whether Python must fold the text first, since the table cannot."""
-    high_bits = 0
-    for at in range(start, end):
-        high_bits |= text[uint64(at)]
-    while high_bits >= 0x80 and start < end:
+    while start < end and not word_at(text, start, end - start) & HIGH_BITS:
+        start += 8
+    while start < end:
         entry, start = _entry_at(characters, text, start)
         if entry & NEEDS_FOLDING:
             return True

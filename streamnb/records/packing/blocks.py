@@ -92,11 +92,19 @@ class Blocks:
             self._unread = head + tail
             return
         if b"\r" in text:
-            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            text = _with_line_feeds(text)
         self._text, self._at, self._size = text, 0, len(text) - PADDING
         self._stop = text.rfind(b"\n") + 1
         if len(self._out) < 4 * len(text):
             self._out = np.empty(5 * len(text), np.uint8)
+
+
+def _with_line_feeds(text: bytearray) -> bytearray:
+    """Searching for the two bytes of CR LF would take as long as parsing the lines."""
+    codes = np.frombuffer(text, np.uint8)
+    returns = np.flatnonzero(codes == ord("\r"))
+    codes[returns[codes[returns + 1] != ord("\n")]] = ord("\n")
+    return text.replace(b"\r", b"")
 
 
 def is_utf_8(text: bytearray) -> bool:

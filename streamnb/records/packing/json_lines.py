@@ -13,6 +13,7 @@ from streamnb.model.input.writing import MAP_HEADER, copy, write_map_header, wri
 from streamnb.model.jit import Bytes, Ints, inline, row_kernel, subroutine
 from streamnb.records.packing.blocks import Block, Pack, is_utf_8
 from streamnb.records.packing.numbers import LOWER_CASE, NEWLINE, SPACE, UNUSUAL, ZERO, write_number
+from streamnb.records.packing.scanning import next_of
 
 _TAB, _QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _LETTER_A, _LETTER_U = b'\t"\\:,{}au'
 _TRUE, _FALSE, _NULL = (int.from_bytes(word, "little") for word in (b"true", b"false", b"null"))
@@ -82,14 +83,12 @@ def _write_string(text: Bytes, at: int, out: Bytes, to: int) -> tuple[int, int, 
     """Returns where its quotes end or UNUSUAL, and where its text starts and ends in `out`."""
     if text[uint64(at)] != _QUOTE:
         return UNUSUAL, to, to
-    start = end = at + 1
-    has_escapes = False
+    start, has_escapes = at + 1, False
+    end = next_of(text, start, _QUOTE, _BACKSLASH, SPACE)
     while text[uint64(end)] != _QUOTE:
-        if text[uint64(end)] == _BACKSLASH:
-            has_escapes, end = True, end + 1
-        if text[uint64(end)] < SPACE:
+        if text[uint64(end)] < SPACE or text[uint64(end + 1)] < SPACE:
             return UNUSUAL, to, to
-        end += 1
+        has_escapes, end = True, next_of(text, end + 2, _QUOTE, _BACKSLASH, SPACE)
     first = write_string_header(out, to, end - start, end - start)
     if not has_escapes:
         return end + 1, first, copy(text, start, end - start, out, first)

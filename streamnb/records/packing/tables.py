@@ -33,6 +33,7 @@ from streamnb.records.files.csv.records import Dialect
 from streamnb.records.files.csv.values import ABSENT, Converter, Plain, Value, rule_of
 from streamnb.records.packing.blocks import Block, Blocks
 from streamnb.records.packing.numbers import NEWLINE, SPACE, UNUSUAL, write_number
+from streamnb.records.packing.scanning import next_of
 
 _MOST_KNOWN_CELLS, _LONGEST_KNOWN_CELL = 1 << 14, 48
 _VALUE_BYTES = 256  # A known cell's value, with PADDING. Its length is in the last byte.
@@ -139,17 +140,16 @@ def _find_cell(table: _Table, text: Bytes, at: int) -> tuple[int, int, int, bool
         at += 1
     start, has_quote = at, False
     if text[uint64(at)] != table.quote:
-        while (text[uint64(at)] != table.separator) & (text[uint64(at)] != NEWLINE):
-            at += 1
+        at = next_of(text, at, table.separator, NEWLINE, 0)
         return start, at, at, False
     forbidden = NEWLINE if table.may_quote_separator else table.separator
-    at += 1
+    at = next_of(text, at + 1, table.quote, forbidden, NEWLINE + 1)
     while text[uint64(at)] != table.quote or text[uint64(at + 1)] == table.quote:
         if (text[uint64(at)] == NEWLINE) | (text[uint64(at)] == forbidden):
             return start, at, UNUSUAL, False
         if text[uint64(at)] == table.quote:
             has_quote, at = True, at + 1
-        at += 1
+        at = next_of(text, at + 1, table.quote, forbidden, NEWLINE + 1)
     return start + 1, at, at + 1, has_quote
 
 
