@@ -11,6 +11,7 @@ from streamnb.model.counts.hash_table import (
     find,
     find_hashed,
     hash_of,
+    is_key,
     likely_key,
     prefetch_slot,
 )
@@ -249,7 +250,9 @@ def look_up(
         if kind == Kind.TENANT.value:
             tenant_at = name_at
             continue
-        field = find(tables.fields, 0, packed, name.start, name.length, insert)
+        field = feature["field"]  # The last row's, and rows mostly have their fields in one order.
+        if not is_key(tables.fields, field, 0, packed, name.start, name.length):
+            field = find(tables.fields, 0, packed, name.start, name.length, insert)
         if field == FULL:
             return FULL
 
