@@ -36,7 +36,17 @@ def log_loss(model, rows, labels):
     return -fmean(math.log(answer[y]) for answer, y in zip(answers, labels, strict=True))
 
 
-@pytest.mark.parametrize("stream", [tickets, generated.hosts, generated.crossed])
+def numbers_or_categories(count):
+    """Rows of one shape, in which a field is tiled now as a number and now as a category."""
+    rows, labels = generated.crossed(count)
+    for place, row in enumerate(rows):
+        row["size"] = ["small", "large"][place % 4 // 2] if place % 2 else place / 7
+    return rows, labels
+
+
+@pytest.mark.parametrize(
+    "stream", [tickets, generated.hosts, generated.crossed, numbers_or_categories]
+)
 def test_the_kernels_follow_the_formulas(stream):
     model, oracle = NaiveBayes(), Weighted()
     for row, label in zip(*stream(150), strict=True):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamnb.model.counts.hash_table import cells_of, is_live
 from streamnb.model.counts.tables import COUNT, Tables
-from streamnb.model.jit import Struct, Structs, inline
+from streamnb.model.jit import Ints, Struct, Structs, inline
 from streamnb.model.numba_references import by_reference
 from streamnb.model.weights.table import WeightTable
 
@@ -24,11 +24,12 @@ PLANS = 16
 # One field of one tile. `feature` is its place in the row, and the rest is drawn from its hash.
 _MEMBER = np.dtype(
     [
-        *((name, "i8") for name in ("feature", "is_logarithmic")),
+        *((name, "i8") for name in ("tile", "feature", "way")),
         *((name, "u8") for name in ("rank", "salt")),
         *((name, "f8") for name in ("phase", "shift", "bins_per_unit")),
     ]
 )
+CATEGORICAL, LOGARITHMIC, LINEAR = range(3)  # The ways to find a member's bin.
 _PATTERN = np.dtype([(name, "i4") for name in ("slot", "feature", "first", "length")])
 _ROW = np.dtype(
     [
@@ -50,6 +51,9 @@ class Patterns(NamedTuple):
     seen: NDArray[np.uint64]  # A set of one text's grams. Entries with an old stamp are free.
     signatures: NDArray[np.uint64]  # Of the fields for which each plan was made.
     plans: Structs  # By plan, tile and member.
+    lists: Structs  # The same members by plan and way, so that no loop has to choose a way.
+    lengths: Ints  # Of each list.
+    hashes: NDArray[np.uint64]  # Of the row's tiles.
 
 
 @by_reference
@@ -67,6 +71,9 @@ def new_patterns() -> Patterns:
         np.zeros(8 * GRAM_CHARACTERS, np.uint64),
         np.zeros(PLANS, np.uint64),
         np.zeros((PLANS, TILES, WIDEST_TILE), _MEMBER),
+        np.zeros((PLANS, LINEAR + 1, TILES * WIDEST_TILE), _MEMBER),
+        np.zeros((PLANS, LINEAR + 1), np.int64),
+        np.zeros(TILES, np.uint64),
     )
 
 

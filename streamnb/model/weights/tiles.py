@@ -17,7 +17,15 @@ from numpy import uint64
 
 from streamnb.model.format.schema import PATTERN_SLOTS
 from streamnb.model.jit import Struct, Structs, inline, subroutine
-from streamnb.model.weights.patterns import PLANS, TILES, WIDEST_TILE, Patterns
+from streamnb.model.weights.patterns import (
+    CATEGORICAL,
+    LINEAR,
+    LOGARITHMIC,
+    PLANS,
+    TILES,
+    WIDEST_TILE,
+    Patterns,
+)
 from streamnb.model.weights.slots import mixed, slot_in
 
 BIN_WIDTH = 0.3
@@ -47,38 +55,56 @@ def write_tiles(patterns: Patterns, features: Structs, feature_count: int) -> in
     """Write the slots of the tiles over the features that are marked, and return how many."""
     row, signature, tiled = patterns.row[0], uint64(0), 0
     for place in range(feature_count):
-        if features[place]["is_tiled"]:
-            signature += mixed(features[place]["id"] + uint64(place))
+        feature = features[place]
+        if feature["is_tiled"]:
+            signature += mixed(feature["id"] + uint64(2 * place + feature["is_number"]))
             tiled += 1
     if tiled < 2:
         return 0
     # Which fields each tile joins is worked out only when rows change their shape.
     row["tiled_features"], row["plan"] = tiled, signature % uint64(PLANS)
-    plan = patterns.plans[row["plan"]]
-    if patterns.signatures[row["plan"]] != signature:
-        patterns.signatures[row["plan"]] = signature
-        _make_plan(plan, features, feature_count)
+    plan, hashes = row["plan"], patterns.hashes
+    if patterns.signatures[plan] != signature:
+        patterns.signatures[plan] = signature
+        _make_plan(patterns.plans[plan], features, feature_count)
+        _list_members(patterns, plan, tiled)
     for tile in range(TILES):
-        hashed = uint64(tile)
-        for place in range(tile_size(tile, tiled)):
-            member = plan[tile, uint64(place)]
-            hashed += member["salt"] * (
-                _bin(member, features[uint64(member["feature"])]) + uint64(1)
-            )
-        patterns.found[tile]["slot"] = slot_in(PATTERN_SLOTS, mixed(hashed))
+        hashes[tile] = tile
+    for way in range(LINEAR + 1):
+        members = patterns.lists[plan, way]
+        for place in range(patterns.lengths[plan, way]):
+            member = members[uint64(place)]
+            found = _bin(way, member, features[uint64(member["feature"])])
+            hashes[uint64(member["tile"])] += member["salt"] * (found + uint64(1))
+    for tile in range(TILES):
+        patterns.found[tile]["slot"] = slot_in(PATTERN_SLOTS, mixed(hashes[tile]))
     return TILES
 
 
 @inline
-def _bin(member: Struct, feature: Struct) -> np.uint64:
-    if not feature["is_number"]:
+def _bin(way: int, member: Struct, feature: Struct) -> np.uint64:
+    if way == CATEGORICAL:
         return uint64(feature["value_hash"])
-    if member["is_logarithmic"]:
+    if way == LOGARITHMIC:
         sign = np.int64(feature["value_hash"])
         return uint64(4 * math.floor(feature["half_log"] + member["shift"]) + sign)
     is_wider = feature["phase"] + member["phase"] >= 1.0
     bins = feature["in_units"] * member["bins_per_unit"] * (0.5 if is_wider else 1.0)
     return uint64(_EXPONENTS * math.floor(bins + member["shift"]) + feature["exponent"] + is_wider)
+
+
+@subroutine
+def _list_members(patterns: Patterns, plan: int, tiled_features: int) -> None:
+    """Neighbours in a list are of different tiles, so neither waits for the other's sum."""
+    lengths = patterns.lengths[plan]
+    for way in range(len(lengths)):
+        lengths[way] = 0
+    for place in range(WIDEST_TILE):
+        for tile in range(TILES):
+            if place < tile_size(tile, tiled_features):
+                member = patterns.plans[plan, tile, place]
+                patterns.lists[plan, member["way"], lengths[member["way"]]] = member
+                lengths[member["way"]] += 1
 
 
 @subroutine
@@ -103,7 +129,9 @@ def _make_plan(plan: Structs, features: Structs, feature_count: int) -> None:
             drawn = mixed(member["rank"] + uint64(1))
             member["salt"] = mixed(drawn) | uint64(1)
             member["phase"], member["shift"] = _fraction(drawn, 0), _fraction(drawn, 1)
-            member["is_logarithmic"] = _fraction(drawn, 2) < LOGARITHMIC_SHARE
+            way = LOGARITHMIC if _fraction(drawn, 2) < LOGARITHMIC_SHARE else LINEAR
+            member["way"] = way if features[member["feature"]]["is_number"] else CATEGORICAL
+            member["tile"] = tile
             member["bins_per_unit"] = 2.0 ** (member["phase"] - 0.5) / (BIN_WIDTH * math.sqrt(size))
 
 
