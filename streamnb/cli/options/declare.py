@@ -14,7 +14,8 @@ order in which they are declared.
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import click
@@ -114,14 +115,20 @@ def was_given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
-def _fields(target: Callable[..., Any], only: Only | None) -> Iterator[_Field]:
+def _fields(target: Callable[..., Any], only: Only | None) -> Iterable[_Field]:
+    every = _every_field(target)
+    return [every[name] for name in only.names] if only else every.values()
+
+
+@cache
+def _every_field(target: Callable[..., Any]) -> dict[str, _Field]:
     """The parameters of a command's function, or the fields of a group."""
-    hints = get_type_hints(target, include_extras=True)
-    parameters = inspect.signature(target).parameters
-    for name in only.names if only else parameters:
+    hints, fields = get_type_hints(target, include_extras=True), {}
+    for name, parameter in inspect.signature(target).parameters.items():
         hint = hints[name]
         type_, marker = get_args(hint) if get_origin(hint) is Annotated else (hint, None)
-        yield _Field(name, type_, marker, parameters[name].default)
+        fields[name] = _Field(name, type_, marker, parameter.default)
+    return fields
 
 
 def _click_parameters(target: Callable[..., Any], only: Only | None) -> Iterator[click.Parameter]:
