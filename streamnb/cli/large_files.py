@@ -38,10 +38,9 @@ def read_prepared(
     size: int,
     activity: str | None,
     prepare: Callable[[Chunk], Result],
-    most_helpers: int,
 ) -> Iterator[Result]:
     """What `prepare` makes of each chunk of `read_reshaped`. It may be called on other threads."""
-    from streamnb.model.threads import usable_cores
+    from streamnb.model.threads import MOST_HELPERS, usable_cores
 
     if steps or not is_large(Path(path)):
         return map(prepare, read_reshaped(path, options, steps, size, activity))
@@ -49,7 +48,7 @@ def read_prepared(
         return map(prepare, _packed_chunks(path, options, size, activity))
     held: list[str] = []
     chunks = _packed_chunks(path, replace(options, warn=held.append), size, activity)
-    results = _ahead(chunks, prepare, min(cores, most_helpers), held, options.warn)
+    results = _ahead(chunks, prepare, min(cores, MOST_HELPERS), held, options.warn)
     # The helpers end with the command, even if an error stops it halfway through the file.
     return click.get_current_context().with_resource(closing(results))
 

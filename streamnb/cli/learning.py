@@ -52,7 +52,7 @@ def labelled_chunks(
     if needs_times:
         options = replace(options, time_column=model.roles.time)
     steps, prepare = reshaping.steps("examples"), partial(_made_ready, model)
-    chunks = read_prepared(file, options, steps, _LEARNING_CHUNK, activity, prepare, 1)
+    chunks = read_prepared(file, options, steps, _LEARNING_CHUNK, activity, prepare)
     label_filter = LabelFilter(model.roles.label, skips)
     yield from label_filter.labelled(chunks)
     label_filter.log_count()

@@ -35,8 +35,6 @@ def try_in_child(work: Callable[[], object]) -> Callable[[], None]:
 
 
 def _run(work: Callable[[], object]) -> None:
-    global _is_allowed
-    _is_allowed = False
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()

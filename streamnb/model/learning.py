@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
 from streamnb.model.counts.counting import (
     FAINTEST,
@@ -18,11 +19,11 @@ from streamnb.model.counts.memo import LEAST_ROWS, clear
 from streamnb.model.counts.tables import Tables
 from streamnb.model.counts.workspace import PROBABILITY, Workspace
 from streamnb.model.formulas.adaptive import handicap_beside, note_loss, set_mix
-from streamnb.model.formulas.descent import descend, has_room_to_descend, importance_of, tune_betas
+from streamnb.model.formulas.descent import learn_described
 from streamnb.model.formulas.prior import begin_scoring
 from streamnb.model.formulas.scoring import score_row
 from streamnb.model.formulas.tuning import tune
-from streamnb.model.formulas.weighted import answer, describe_row, weigh_row_weighted
+from streamnb.model.formulas.weighted import describe_row
 from streamnb.model.input.packed_rows import Rows
 from streamnb.model.jit import Floats, Ints, Structs, inline, row_kernel
 from streamnb.model.numba_references import by_reference
@@ -56,6 +57,15 @@ class TrainingBatch(NamedTuple):
 
 
 @inline
+def _is_tested(batch: TrainingBatch, row: int) -> bool:
+    examples = batch.totals[0]["examples"]
+    # Taking every nth row would miss classes that take turns.
+    if examples >= batch.thins_from and mixed(uint64(examples)) >> uint64(64 - _THINNING_BITS):
+        return False
+    return batch.test_every > 0 and row % batch.test_every == 0
+
+
+@inline
 def _test_and_tune(
     tables: Tables, work: Workspace, feature_count: int, formula: Formula, class_index: int
 ) -> None:
@@ -83,24 +93,19 @@ def _learn_weights(
     formula: Formula,
 ) -> bool:
     """As `_test_and_tune`, and then descend. If the weights need upkeep, do nothing but say so."""
-    state, y, table = tables.state[0], batch.class_indexes[row], weights.table
-    if needs_upkeep(table, state["clock"]):
+    state, y, tests = tables.state[0], batch.class_indexes[row], batch.test_every > 0
+    if needs_upkeep(weights.table, state["clock"]):
         return False
     live_classes = begin_scoring(tables.class_weights, state["scale"], work, True)
-    is_informed = weigh_row_weighted(tables, weights, rows, work, feature_count, live_classes)
-    if not has_room_to_descend(weights, work, feature_count, len(tables.class_weights)):
+    describe_row(tables, weights, rows, work, feature_count, live_classes)
+    example = y, batch.weights[row], batch.totals[0]["examples"]
+    answers = tests and (formula.adaptive or len(batch.probabilities) > 0)
+    if not learn_described(
+        tables, weights, work, feature_count, live_classes, example, answers, tests
+    ):
         return False
-    if batch.test_every:
-        if formula.adaptive or len(batch.probabilities):
-            answer(tables, weights, work, is_informed)
-        if is_informed and tables.class_weights[y] > 0.0:
-            tune_betas(tables, table, work, y, weights.patterns.row[0]["known"] > 0)
-        if formula.adaptive:
-            note_loss(tables, work.per_class[PROBABILITY, y])
-    if batch.weights[row] > 0.0:
-        importance = importance_of(table, batch.weights[row], batch.totals[0]["examples"])
-        time = state["wanted_clock"]
-        descend(tables, weights, work, feature_count, live_classes, y, importance, time)
+    if tests and formula.adaptive:
+        note_loss(tables, work.per_class[PROBABILITY, y])
     return True
 
 
@@ -154,10 +159,7 @@ def learn_rows(
             if feature_count == FULL or not has_room(tables, own, feature_count):
                 return row * len(copies) + copy
 
-        # Taking every nth row would miss classes that take turns.
-        draw = mixed(np.uint64(totals["examples"])) >> np.uint64(64 - _THINNING_BITS)
-        is_skipped = totals["examples"] >= batch.thins_from and draw > 0
-        is_tested = batch.test_every and row % batch.test_every == 0 and not is_skipped
+        is_tested = _is_tested(batch, row)
         if is_tested:
             set_mix(copies, 0.0 if weights is None else handicap_beside(weights.table))
         if tape is not None and weights is not None:

@@ -19,7 +19,7 @@ from streamnb.model.formulas.runs import LONG_RUN, MOST_CREDIT, is_skewed
 from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.input.labels import Labels
 from streamnb.model.jit import Floats, Ints
-from streamnb.model.relay import Relay
+from streamnb.model.relay import ON_ONE_CORE, Relay
 from streamnb.model.settings import Kind
 from streamnb.model.state import NO_TIMES, Examples, ModelState
 from streamnb.model.weights.entries import renumbered
@@ -70,7 +70,7 @@ class Reservoir:
     """Learns a file chunk by chunk, as `learn_in_any_order` would, with a bounded sample."""
 
     def __init__(
-        self, model: ModelState, most_rows: int = _MOST_ROWS, relay: Relay | None = None
+        self, model: ModelState, most_rows: int = _MOST_ROWS, relay: Relay = ON_ONE_CORE
     ) -> None:
         self._model, self._most_rows, self._relay = model, most_rows, relay
         self._random = np.random.default_rng(0)
@@ -81,8 +81,7 @@ class Reservoir:
 
     def learn(self, rows: Sequence[Any], examples: Examples) -> None:
         """`rows` are the features from which `examples` were made."""
-        learn_part = self._relay.learn_part if self._relay else ModelState.learn_part
-        learn_part(self._model, examples)
+        self._relay.learn_part(self._model, examples)
         if not _can_refit(self._model):
             return
         self._latest.extend(self._model.class_numbers(examples.labels).tolist())
@@ -95,8 +94,7 @@ class Reservoir:
 
     def finish(self) -> None:
         model = self._model
-        if self._relay:
-            self._relay.catch_up()
+        self._relay.catch_up()
         if self.rows < _LEAST_ROWS or not is_spoilt(model, np.array(self._latest)):
             return
         rows, labels, weights, times = zip(*(chunk for _, chunk in self._take_all()), strict=True)

@@ -14,17 +14,15 @@ import numpy as np
 from streamnb.model.counts.store import UNLIMITED
 from streamnb.model.counts.tables import Tables, empty_tables
 from streamnb.model.counts.workspace import PROBABILITY, Workspace, workspace_for
-from streamnb.model.formulas.descent import descend, has_room_to_descend, importance_of, tune_betas
+from streamnb.model.formulas.descent import learn_described
 from streamnb.model.formulas.prior import begin_scoring
-from streamnb.model.formulas.weighted import answer, weigh_described
 from streamnb.model.jit import Floats, row_kernel
 from streamnb.model.state import NOT_KEPT, Examples, ModelState
-from streamnb.model.threads import helpers, usable_cores
+from streamnb.model.threads import FEWEST_ROWS, helpers, usable_cores
 from streamnb.model.weights.patterns import Weights
 from streamnb.model.weights.store import WeightStore, needs_upkeep
 from streamnb.model.weights.tape import Tape, empty_tape, erase, play, room_for
 
-FEWEST_ROWS = 1000  # With fewer, each thread would mostly wait for the other.
 _TAPES_AHEAD = 3
 # A row that needs no more room is small enough for a workspace to keep all of its evidence.
 _MOST_ROOM = 1 << 20
@@ -47,12 +45,12 @@ def can_relay(model: ModelState) -> bool:
 class Relay:
     """Until `catch_up`, the model lacks its weights. After an error, drop it and the relay."""
 
-    def __init__(self) -> None:
-        self._has_cores = usable_cores() > 1
+    def __init__(self, is_wanted: bool = True) -> None:
+        self._has_cores = is_wanted and usable_cores() > 1
         self._helper = helpers(1, "streamnb-weights")
         self._playing: deque[Future[Tape]] = deque()
         self._spare: list[Tape] = []
-        self.tape, self._room, self._has_played = empty_tape(0), 0, False
+        self.tape, self._has_played = empty_tape(0), False
         self._batch = 0, NOT_KEPT  # Its longest row, and where its probabilities go.
         self._lent: _Lent | None = None
 
@@ -68,8 +66,7 @@ class Relay:
         """As the model's own method."""
         if not self._suits(model, examples):
             return model.test_then_learn(examples)
-        model.class_numbers(examples.labels)
-        probabilities = np.zeros((len(examples.weights), len(model.classes.labels)))
+        probabilities = model.zeros_by_class(examples)
         self.learn(model, examples, probabilities)
         self.catch_up()
         return probabilities[:, model.order]
@@ -81,9 +78,8 @@ class Relay:
             self._lent = _Lent(model, model.weights, empty_tables())
             self._lent.tables.parameters.overall[:] = model.tables[0].parameters.overall
             model.weights = WeightStore(0.0, UNLIMITED)  # For the counting thread, unchanged.
-        if (room := _room_for(model, examples)) > self._room:
-            self._room = room + room // 8
-            self.tape = empty_tape(self._room)
+        if (room := _room_for(model, examples)) > len(self.tape.slots):
+            self.tape = empty_tape(room + room // 8)
         self._batch = examples.features.longest, probabilities
         model.count_onto_tapes(examples, self)
         self.pass_tape(ends_at=model.clock)
@@ -91,7 +87,7 @@ class Relay:
     def pass_tape(self, ends_at: float | None = None) -> None:
         """Have the tape played, and begin another. A batch `ends_at` some time on the clock."""
         assert self._lent
-        classes = len(self._lent.model.classes.labels)
+        classes, room = len(self._lent.model.classes.labels), len(self.tape.slots)
         work = partial(_play, self._lent, self.tape, classes, *self._batch, ends_at)
         if self._has_played:
             self._playing.append(self._helper.submit(work))
@@ -100,8 +96,8 @@ class Relay:
             self._spare, self._has_played = [work()], True
         while self._playing and (self._playing[0].done() or len(self._playing) > _TAPES_AHEAD):
             self._spare.append(self._playing.popleft().result())
-        self._spare = [each for each in self._spare if len(each.slots) == self._room]
-        self.tape = self._spare.pop() if self._spare else empty_tape(self._room)
+        self._spare = [each for each in self._spare if len(each.slots) == room]
+        self.tape = self._spare.pop() if self._spare else empty_tape(room)
 
     def catch_up(self) -> None:
         while self._playing:
@@ -114,6 +110,9 @@ class Relay:
     def _suits(self, model: ModelState, examples: Examples) -> bool:
         is_useful = self._has_cores and can_relay(model) and len(examples.weights) >= FEWEST_ROWS
         return is_useful and _room_for(model, examples) <= _MOST_ROOM
+
+
+ON_ONE_CORE = Relay(is_wanted=False)  # It leaves all to the model, and keeps nothing.
 
 
 def _room_for(model: ModelState, examples: Examples) -> int:
@@ -147,23 +146,18 @@ def _learn_weights(
     tape: Tape, first: int, tables: Tables, work: Workspace, probabilities: Floats, weights: Weights
 ) -> int:
     """Learn the rows from `first` on, until the weights need upkeep. Return how far it got."""
-    table, classes = weights.table, len(tables.class_weights)
+    answers = len(probabilities) > 0
     for number in range(first, tape.usage[0]["rows"]):
         row = tape.rows[number]
-        y, features = row["class"], row["features"]
-        if needs_upkeep(table, row["clock"]):
+        if needs_upkeep(weights.table, row["clock"]):
             return number
         play(tape, number, tables, weights, work)
-        live_classes = begin_scoring(tables.class_weights, row["scale"], work, True)
-        is_informed = weigh_described(tables, weights, work, features, live_classes)
-        if not has_room_to_descend(weights, work, features, classes):
+        live = begin_scoring(tables.class_weights, row["scale"], work, True)
+        example = row["class"], row["weight"], row["examples"]
+        if not learn_described(
+            tables, weights, work, row["features"], live, example, answers, True
+        ):
             return number
-        if len(probabilities):
-            answer(tables, weights, work, is_informed)
-            for c in range(classes):
-                probabilities[row["place"], c] = work.per_class[PROBABILITY, c]
-        if is_informed and tables.class_weights[y] > 0.0:
-            tune_betas(tables, table, work, y, row["known"] > 0)
-        importance = importance_of(table, row["weight"], row["examples"])
-        descend(tables, weights, work, features, live_classes, y, importance, row["wanted_clock"])
+        for c in range(len(tables.class_weights) if answers else 0):
+            probabilities[row["place"], c] = work.per_class[PROBABILITY, c]
     return int(tape.usage[0]["rows"])

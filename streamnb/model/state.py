@@ -265,8 +265,7 @@ class ModelState:
 
     def test_then_learn(self, examples: Examples) -> Floats:
         """Learn the rows, and return what each scored just before, by the final `labels`."""
-        self.class_numbers(examples.labels)
-        probabilities = np.zeros((len(examples.weights), len(self.classes.labels)))
+        probabilities = self.zeros_by_class(examples)
         self._count(examples, examples.weights, 1, probabilities)
         return probabilities[:, self.order]
 
@@ -274,11 +273,14 @@ class ModelState:
         """Score each row and tune on it, but count none. Return the scores, by `labels`."""
         if not self.formula.robust:
             return self.probabilities(examples.features)  # Textbook mode has no tuning.
-        self.class_numbers(examples.labels)
-        rows = len(examples.weights)
-        probabilities = np.zeros((rows, len(self.classes.labels)))
-        self._count(examples, np.zeros(rows), 1, probabilities)
+        probabilities = self.zeros_by_class(examples)
+        self._count(examples, np.zeros(len(probabilities)), 1, probabilities)
         return probabilities[:, self.order]
+
+    def zeros_by_class(self, examples: Examples) -> Floats:
+        """Room for each example's probabilities. Their labels become classes first."""
+        self.class_numbers(examples.labels)
+        return np.zeros((len(examples.weights), len(self.classes.labels)))
 
     def unlearn(self, examples: Examples) -> None:
         """Take out all the examples, or refuse. The model must not age by examples."""

@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 # Past this many, the helpers would mostly wait for the GIL between their kernels.
 MOST_HELPERS = 4
+FEWEST_ROWS = 1000  # With fewer, two threads would mostly wait for each other.
 
 
 class _ThisThread(threading.local):
@@ -42,9 +43,15 @@ def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[
         wait(others)  # After an error too, since the caller may then change the model.
 
 
+def meanwhile(work: Callable[[], Result], rows: int) -> Callable[[], Result]:
+    """A function that gives the result. For many rows, a helper begins the work at once."""
+    is_worth_it = rows >= FEWEST_ROWS and usable_cores() > 1
+    return _lasting_helpers().submit(work).result if is_worth_it else work
+
+
 @cache
 def _lasting_helpers() -> ThreadPoolExecutor:
-    return helpers(MOST_HELPERS, "streamnb-scoring")
+    return helpers(MOST_HELPERS, "streamnb-lasting")
 
 
 @contextmanager

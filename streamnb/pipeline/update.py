@@ -1,5 +1,6 @@
 """What a batch does to the model, as a delta."""
 
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ from streamnb.model.changes.correction import can_correct, correct
 from streamnb.model.changes.replay import counted
 from streamnb.model.format.stored import Stored, no_counts, only_removed, with_removed, with_weights
 from streamnb.model.jit import Floats
-from streamnb.model.relay import Relay
+from streamnb.model.relay import ON_ONE_CORE, Relay
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
+from streamnb.model.threads import meanwhile
 
 _MOST_PROBABILITIES = 4_000_000  # How many to hold at once: rows times classes.
 # A model with fewer examples changes too much within a batch to be tested on a sample of it.
@@ -35,7 +37,7 @@ class Update(NamedTuple):
 
 
 def learn_into_delta(
-    model: ModelState, update: Update, share: float = 1.0, relay: Relay | None = None
+    model: ModelState, update: Update, share: float = 1.0, relay: Relay = ON_ONE_CORE
 ) -> tuple[Stored, Judgement | None]:
     """Test, tune and update the model. Return the change as a delta, and how the test went.
 
@@ -45,8 +47,8 @@ def learn_into_delta(
     """
     examples, served = update.added, _served(model, update)
     is_correction = _corrections(model, update)
-    added, rows = model.blank(), len(examples.weights)
-    added.count(examples)
+    rows = len(examples.weights)
+    counts = meanwhile(partial(_counted_in, model.blank(), examples), rows)
     if model.weights:
         model.weights.begin_journal()
     stride = model.tuning_stride(rows)
@@ -59,8 +61,7 @@ def learn_into_delta(
         stride == 1 or model.examples < min(rows, _FEW_EXAMPLES)
     )
     if served is None and rows and is_tested_whole:
-        test_then_learn = relay.test_then_learn if relay else ModelState.test_then_learn
-        judged = _judged(model, update, test_then_learn(model, examples))
+        judged = _judged(model, update, relay.test_then_learn(model, examples))
     else:
         sample = _sample(update, max(stride, least_stride), seed=model.examples)
         judged = _test(model, sample, tunes=is_bulk and served is None)
@@ -68,7 +69,7 @@ def learn_into_delta(
             tune_on_served(model, examples, served)
         if not is_bulk:
             _learn(model, examples, is_correction, tune=served is None)
-    delta = added.stored()
+    delta = counts()
     if is_bulk:
         model.add(delta)
     if update.removed is not None:
@@ -80,6 +81,11 @@ def learn_into_delta(
         steps = model.weights.end_journal(share, model.clock)
         delta = with_weights(delta, model.classes.labels, steps)
     return delta.with_header(tuning=model.tuning), judged
+
+
+def _counted_in(blank: ModelState, examples: Examples) -> Stored:
+    blank.count(examples)
+    return blank.stored()
 
 
 def _corrections(model: ModelState, update: Update) -> NDArray[np.bool_]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from streamnb.model import relay as relay_module
+from streamnb.model import threads
 from streamnb.model.format import container
 from streamnb.model.input.labels import Labels
 from streamnb.model.relay import Relay
@@ -76,14 +77,17 @@ def test_the_model_is_the_same(relayed, given, seed):
 
 
 @pytest.mark.parametrize("given", SETTINGS, ids=str)
-def test_a_learners_deltas_and_reports_are_the_same(relayed, given):
-    def deltas(relay):
+def test_a_learners_deltas_and_reports_are_the_same(relayed, given, monkeypatch):
+    def deltas(cores):
+        for module in relay_module, threads:
+            monkeypatch.setattr(module, "usable_cores", lambda: cores)
+        relay = Relay()
         model = ModelState(Settings.for_new_model(**given), evicts=False)
         for examples in batches(model, seed=0):
             delta, judged = learn_into_delta(model, Update(examples), 0.5, relay)
             yield container.encode(delta), pickle.dumps(judged)
 
-    assert list(deltas(Relay())) == list(deltas(None))
+    assert list(deltas(cores=2)) == list(deltas(cores=1))
     assert relayed == [600, 1500, 400, 1200]
 
 

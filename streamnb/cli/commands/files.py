@@ -65,7 +65,7 @@ def train(
         raise SettingsError(f"The model would overwrite {file}. Give -o another name.")
     model = new_model(settings, fields)
     # A small file is learnt in less time than the relay's kernels take to compile.
-    reservoir = Reservoir(model, relay=Relay() if is_large(Path(file)) else None)
+    reservoir = Reservoir(model, relay=Relay(is_wanted=is_large(Path(file))))
     chunks = labelled_chunks(file, reading, skip_unlabelled, reshaping, model, "Learning")
     for chunk, places, examples in examples_in(chunks, fields, model):
         reservoir.learn(features_of(chunk, places, model.roles), examples)
@@ -96,7 +96,6 @@ def predict(
     from streamnb.model.format.files import read_model
     from streamnb.model.input.labels import canonical
     from streamnb.model.state import ModelState
-    from streamnb.model.threads import MOST_HELPERS
     from streamnb.records.predictions import ModelStamp, rows_at_once
     from streamnb.records.silence import SilenceWatch
 
@@ -113,7 +112,7 @@ def predict(
     table = PredictionTable(map(canonical, model.labels), answering)
     steps, size = reshaping.steps("events"), rows_at_once(model, 2000)
     answer = FileScorer(model, roles, stamp, answering, table if as_csv else None).answers_to
-    every = read_prepared(file, options, steps, size, activity, answer, MOST_HELPERS)
+    every = read_prepared(file, options, steps, size, activity, answer)
     for number, (chunk, features, text, refusals) in enumerate(every):
         if number == 0:
             _warn_if_unrelated(chunk, learnt)

@@ -67,10 +67,12 @@ from streamnb.model.formulas.weighted import (
     SHARED_START,
     TILES_START,
     Z,
+    answer,
     blend_terms,
     exp_of,
     feature_share,
     softmax,
+    weigh_described,
 )
 from streamnb.model.jit import Floats, Struct, apart, inline, subroutine
 from streamnb.model.weights.patterns import Weights
@@ -103,6 +105,35 @@ _OTHER_SLOTS = 16  # More than there are for the model as a whole.
 
 
 @inline
+def learn_described(
+    tables: Tables,
+    weights: Weights,
+    work: Workspace,
+    feature_count: int,
+    live_classes: int,
+    example: tuple[int, float, int],
+    answers: bool,
+    tunes: bool,
+) -> bool:
+    """Learn a row after `describe_row`, given its class and weight, and the model's size.
+
+    If it `answers`, it first writes PROBABILITY. If the weights lack room, it only returns False.
+    """
+    (y, weight, examples), table = example, weights.table
+    is_informed = weigh_described(tables, weights, work, feature_count, live_classes)
+    if not has_room_to_descend(weights, work, feature_count, len(tables.class_weights)):
+        return False
+    if answers:
+        answer(tables, weights, work, is_informed)
+    if tunes and is_informed and tables.class_weights[y] > 0.0:
+        tune_betas(tables, table, work, y, weights.patterns.row[0]["known"] > 0)
+    if weight > 0.0:
+        importance, time = _importance_of(table, weight, examples), tables.state[0]["wanted_clock"]
+        descend(tables, weights, work, feature_count, live_classes, y, importance, time)
+    return True
+
+
+@inline
 def has_room_to_descend(
     weights: Weights, work: Workspace, feature_count: int, classes: int
 ) -> bool:
@@ -130,7 +161,7 @@ def tune_betas(
 
 
 @inline
-def importance_of(table: WeightTable, weight: float, examples: int) -> float:
+def _importance_of(table: WeightTable, weight: float, examples: int) -> float:
     """How much a row of this weight counts, so that the unit of the weights does not matter."""
     usual = weight_of(table, ROW_WEIGHT_SLOT)
     if weight == 1.0 and usual == 0.0:

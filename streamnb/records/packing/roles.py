@@ -62,8 +62,9 @@ def scored_whole(
     checked, refusals = model.checker.sift(parts.features)
     if refusals or set(map(type, ids)) & {dict, list}:
         return None
-    shares = map(checked.only, np.array_split(np.arange(checked.size), threads))
-    return Scored(ids, checked, np.concatenate(side_by_side(model.probabilities, list(shares))))
+    size = checked.size // threads + 1
+    shares = [checked.only(slice(part * size, (part + 1) * size)) for part in range(threads)]
+    return Scored(ids, checked, np.concatenate(side_by_side(model.probabilities, shares)))
 
 
 class Split(NamedTuple):
