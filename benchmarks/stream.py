@@ -22,7 +22,7 @@ from benchmarks.services import service, wait_while_running
 from streamnb.log import CLIENTS, Message, connect
 from streamnb.model.settings import Settings
 from streamnb.pipeline.stream import Stream
-from streamnb.records.packing.warm_up import warm_up_worker
+from streamnb.records.packing.warm_up import warm_up_learner, warm_up_scorer
 from tests.support.broker import start_broker
 
 BACKLOG = 1_000_000
@@ -84,7 +84,8 @@ def compare_backlogs(log, address, path):
 @click.option("--backlogs/--no-backlogs", default=True, help="Also compare two sizes of backlog.")
 def main(data, names, backlogs):
     for mode in MODES:
-        warm_up_worker(Settings.for_new_model(mode=mode))
+        warm_up_learner(Settings.for_new_model(mode=mode))
+        warm_up_scorer(Settings.for_new_model(mode=mode))
     paths = {name: data / f"{name}{datasets.SUFFIX}" for name in names}
     leads = (heading for client in CLIENTS for heading in (client, "lead"))
     print_headings("set", "mode", "glue: learn / score", *leads, text_columns=2)

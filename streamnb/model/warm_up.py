@@ -31,19 +31,11 @@ def warm_up(
     like: Settings = EVERY_KIND[0], explains: bool = False, awaits_labels: bool = False
 ) -> None:
     """A service does this before it joins its group, where a long pause would hold others up."""
-    tenant = "tenant" if like.tenant else UNSET
-    settings = Settings({"text": "text"}, like.mode, base=like.base, tenant=tenant)
-    model = ModelState(settings, evicts=False)
-    # Enough tokens to make the tables grow, and enough rows for the weights to be trusted.
-    rows = model.checker.check([{"text": " ".join(map(str, range(100)))}] * 40)
-    examples = Examples(rows, Labels.checked(["one", "other"] * 20), np.ones(40))
+    model, examples = _model_and_examples(like)
+    rows = examples.features
     if model.weights:
         model.weights.begin_journal()
     model.learn(examples)
-    if can_relay(model):
-        relay = Relay()
-        relay.learn(model, examples, NOT_KEPT)
-        relay.catch_up()
     if model.weights:
         model.weights.end_journal(1.0, model.clock)
     young = model.blank()
@@ -61,9 +53,27 @@ def warm_up(
         correct(model, examples, examples)
 
 
+def warm_up_relay(like: Settings) -> None:
+    model, examples = _model_and_examples(like)
+    if can_relay(model):
+        relay = Relay()
+        relay.learn(model, examples, NOT_KEPT)
+        relay.catch_up()
+
+
+def _model_and_examples(like: Settings) -> tuple[ModelState, Examples]:
+    tenant = "tenant" if like.tenant else UNSET
+    settings = Settings({"text": "text"}, like.mode, base=like.base, tenant=tenant)
+    model = ModelState(settings, evicts=False)
+    # Enough tokens to make the tables grow, and enough rows for the weights to be trusted.
+    rows = model.checker.check([{"text": " ".join(map(str, range(100)))}] * 40)
+    return model, Examples(rows, Labels.checked(["one", "other"] * 20), np.ones(40))
+
+
 def warm_up_every_kind() -> None:
     for settings in EVERY_KIND:
         warm_up(settings, explains=True, awaits_labels=True)
+        warm_up_relay(settings)
     model = ModelState(EVERY_KIND[0])
     rows = model.checker.check([{"text": "a"}, {"text": "b"}] * 2)
     model.learn(Examples(rows, Labels.checked(["one", "other"] * 2), np.ones(4)))

@@ -16,7 +16,7 @@ from streamnb.cli.process.supervisor import EXIT_TEMPORARY
 from streamnb.log import Interrupted
 from streamnb.model.settings import Settings
 from streamnb.pipeline.stream import INPUT_OF, TOPICS
-from streamnb.records.packing.warm_up import warm_up_worker
+from streamnb.records.packing.warm_up import warm_up_learner, warm_up_scorer
 from tests.faults.worker import Worker, groups_of
 from tests.support.waiting import wait_for
 
@@ -52,7 +52,8 @@ class Rig:
 
     def __enter__(self):
         # Or each worker would compile the kernels for itself.
-        warm_up_worker(Settings.for_new_model(), awaits_labels=True)
+        for warm_up in warm_up_learner, warm_up_scorer:
+            warm_up(Settings.for_new_model(), awaits_labels=True)
         for role in self._topics:
             self.ask(lambda log, role=role: self.stream.ensure_topic(log, role))
         self.folder = Path(tempfile.mkdtemp(prefix="streamnb-faults-"))

@@ -51,7 +51,7 @@ def learn(
     from streamnb.pipeline.learner import LearnerOptions, LearnerTask
     from streamnb.pipeline.loop import Worker
     from streamnb.pipeline.model_topic.roles import expected_settings
-    from streamnb.records.packing.warm_up import warm_up_worker
+    from streamnb.records.packing.warm_up import warm_up_learner
 
     stream = intake.applied_to(consuming.stream(where, challenger))
     settings, roles = without_outdated_kinds(model, stream).given(), fields.given()
@@ -64,7 +64,7 @@ def learn(
         process,
         until_idle=consuming.until_idle,
         verb="learnt",
-        warm_up=lambda log: warm_up_worker(
+        warm_up=lambda log: warm_up_learner(
             expected_settings(log, stream, options.to_begin_with),
             awaits_labels=_has_late_labels(log, stream),
         ),
@@ -99,7 +99,7 @@ def score(
     from streamnb.pipeline.model_topic.roles import expected_settings
     from streamnb.pipeline.predictor import ScorerOptions
     from streamnb.pipeline.scorer import ScorerTask
-    from streamnb.records.packing.warm_up import warm_up_worker
+    from streamnb.records.packing.warm_up import warm_up_scorer
 
     answering = answers.answering()
     if challenger:  # These are the champion's, from its settings.
@@ -115,7 +115,7 @@ def score(
         process,
         until_idle=consuming.until_idle,
         verb="scored",
-        warm_up=lambda log: warm_up_worker(
+        warm_up=lambda log: warm_up_scorer(
             pinned.header.settings if pinned else expected_settings(log, stream, {}),
             answers.explain,
             await_labels,

@@ -115,7 +115,7 @@ def prepare_learner_and_scorer(options: UpOptions) -> list[list[str]]:
     """Check the options, create topics, compile the kernels, and return the two command lines."""
     from streamnb.pipeline.model_topic.roles import expected_settings
     from streamnb.pipeline.start import settle_start
-    from streamnb.records.packing.warm_up import warm_up_worker
+    from streamnb.records.packing.warm_up import warm_up_learner, warm_up_scorer
 
     options.model.given()
     options.fields.given()
@@ -127,7 +127,8 @@ def prepare_learner_and_scorer(options: UpOptions) -> list[list[str]]:
         for service in [*SERVICES, "router"] if options.await_labels else SERVICES:
             settle_start(log, stream, service)
         settings = expected_settings(log, stream, options.model.given())
-    warm_up_worker(settings, options.answers.explain, options.await_labels)
+    warm_up_learner(settings, options.await_labels)
+    warm_up_scorer(settings, options.answers.explain, options.await_labels)
     return [command_line(learn, options), command_line(score, options)]
 
 
