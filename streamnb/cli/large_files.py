@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 # A smaller file is read in less time than the kernels for reading take to compile.
 LEAST_BYTES = 8 * 2**20
 _COMPRESSION = 4  # A compressed file usually holds at least this many times its size.
-_CHUNKS_AHEAD = 4  # For each helper.
+_SPARE_CHUNKS = 2  # Read ahead, beside one for each helper. A chunk can take 30 MB.
 
 
 def read_prepared(
@@ -96,7 +96,7 @@ def _ahead(
                 _give(warnings, warn)
             while results:
                 yield results[0]
-                while len(waiting) < _CHUNKS_AHEAD * count:
+                while len(waiting) < count + _SPARE_CHUNKS:
                     last, turn, warnings = turn, threading.Event(), []
                     waiting.append((pool.submit(work, last, turn, warnings), warnings))
                 future, warnings = waiting.popleft()

@@ -19,7 +19,7 @@ from streamnb.model.formulas.runs import LONG_RUN, MOST_CREDIT, is_skewed
 from streamnb.model.input.encoded_rows import EncodedRows
 from streamnb.model.input.labels import Labels
 from streamnb.model.jit import Floats, Ints
-from streamnb.model.relay import ON_ONE_CORE, Relay
+from streamnb.model.relay import NO_RELAY, Relay
 from streamnb.model.settings import Kind
 from streamnb.model.state import NO_TIMES, Examples, ModelState
 from streamnb.model.weights.entries import renumbered
@@ -70,7 +70,7 @@ class Reservoir:
     """Learns a file chunk by chunk, as `learn_in_any_order` would, with a bounded sample."""
 
     def __init__(
-        self, model: ModelState, most_rows: int = _MOST_ROWS, relay: Relay = ON_ONE_CORE
+        self, model: ModelState, most_rows: int = _MOST_ROWS, relay: Relay = NO_RELAY
     ) -> None:
         self._model, self._most_rows, self._relay = model, most_rows, relay
         self._random = np.random.default_rng(0)

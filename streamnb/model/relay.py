@@ -46,7 +46,7 @@ class Relay:
     """Until `catch_up`, the model lacks its weights. After an error, drop it and the relay."""
 
     def __init__(self, is_wanted: bool = True) -> None:
-        self._has_cores = is_wanted and usable_cores() > 1
+        self._is_on = is_wanted and usable_cores() > 1
         self._helper = helpers(1, "streamnb-weights")
         self._playing: deque[Future[Tape]] = deque()
         self._spare: list[Tape] = []
@@ -108,11 +108,11 @@ class Relay:
             model.tables[0].parameters.overall[_TUNED] = tables.parameters.overall[_TUNED]
 
     def _suits(self, model: ModelState, examples: Examples) -> bool:
-        is_useful = self._has_cores and can_relay(model) and len(examples.weights) >= FEWEST_ROWS
+        is_useful = self._is_on and can_relay(model) and len(examples.weights) >= FEWEST_ROWS
         return is_useful and _room_for(model, examples) <= _MOST_ROOM
 
 
-ON_ONE_CORE = Relay(is_wanted=False)  # It leaves all to the model, and keeps nothing.
+NO_RELAY = Relay(is_wanted=False)  # It leaves all to the model, and keeps nothing.
 
 
 def _room_for(model: ModelState, examples: Examples) -> int:

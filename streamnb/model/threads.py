@@ -44,7 +44,10 @@ def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[
 
 
 def meanwhile(work: Callable[[], Result], rows: int) -> Callable[[], Result]:
-    """A function that gives the result. For many rows, a helper begins the work at once."""
+    """A function that gives the result. For many rows, a helper begins the work at once.
+
+    Otherwise that function does it. After an error nobody waits, so it must change nothing shared.
+    """
     is_worth_it = rows >= FEWEST_ROWS and usable_cores() > 1
     return _lasting_helpers().submit(work).result if is_worth_it else work
 

@@ -14,7 +14,7 @@ from streamnb.model.changes.correction import can_correct, correct
 from streamnb.model.changes.replay import counted
 from streamnb.model.format.stored import Stored, no_counts, only_removed, with_removed, with_weights
 from streamnb.model.jit import Floats
-from streamnb.model.relay import ON_ONE_CORE, Relay
+from streamnb.model.relay import NO_RELAY, Relay
 from streamnb.model.served import served_scores, tune_on_served
 from streamnb.model.state import Examples, ModelState
 from streamnb.model.threads import meanwhile
@@ -37,7 +37,7 @@ class Update(NamedTuple):
 
 
 def learn_into_delta(
-    model: ModelState, update: Update, share: float = 1.0, relay: Relay = ON_ONE_CORE
+    model: ModelState, update: Update, share: float = 1.0, relay: Relay = NO_RELAY
 ) -> tuple[Stored, Judgement | None]:
     """Test, tune and update the model. Return the change as a delta, and how the test went.
 

@@ -46,7 +46,7 @@ class Item(NamedTuple):
 
 @inline
 def _big_endian(packed: Bytes, at: int, length: int) -> np.uint64:
-    """The loop compiles to a single load, whatever the length."""
+    """It reads eight bytes in a single load, whatever the length, so it needs PADDING."""
     value = uint64(0)
     for byte in range(8):
         value = value << uint64(8) | uint64(packed[uint64(at + byte)])

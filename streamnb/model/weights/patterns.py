@@ -29,7 +29,8 @@ _MEMBER = np.dtype(
         *((name, "f8") for name in ("phase", "shift", "bins_per_unit")),
     ]
 )
-CATEGORICAL, LOGARITHMIC, LINEAR = range(3)  # The ways to find a member's bin.
+WAYS = 3  # Of finding a member's bin.
+CATEGORICAL, LOGARITHMIC, LINEAR = range(WAYS)
 _PATTERN = np.dtype([(name, "i4") for name in ("slot", "feature", "first", "length")])
 _ROW = np.dtype(
     [
@@ -71,8 +72,8 @@ def new_patterns() -> Patterns:
         np.zeros(8 * GRAM_CHARACTERS, np.uint64),
         np.zeros(PLANS, np.uint64),
         np.zeros((PLANS, TILES, WIDEST_TILE), _MEMBER),
-        np.zeros((PLANS, LINEAR + 1, TILES * WIDEST_TILE), _MEMBER),
-        np.zeros((PLANS, LINEAR + 1), np.int64),
+        np.zeros((PLANS, WAYS, TILES * WIDEST_TILE), _MEMBER),
+        np.zeros((PLANS, WAYS), np.int64),
         np.zeros(TILES, np.uint64),
     )
 

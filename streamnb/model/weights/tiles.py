@@ -23,6 +23,7 @@ from streamnb.model.weights.patterns import (
     LOGARITHMIC,
     PLANS,
     TILES,
+    WAYS,
     WIDEST_TILE,
     Patterns,
 )
@@ -70,7 +71,7 @@ def write_tiles(patterns: Patterns, features: Structs, feature_count: int) -> in
         _list_members(patterns, plan, tiled)
     for tile in range(TILES):
         hashes[tile] = tile
-    for way in range(LINEAR + 1):
+    for way in range(WAYS):
         members = patterns.lists[plan, way]
         for place in range(patterns.lengths[plan, way]):
             member = members[uint64(place)]
@@ -97,7 +98,7 @@ def _bin(way: int, member: Struct, feature: Struct) -> np.uint64:
 def _list_members(patterns: Patterns, plan: int, tiled_features: int) -> None:
     """Neighbours in a list are of different tiles, so neither waits for the other's sum."""
     lengths = patterns.lengths[plan]
-    for way in range(len(lengths)):
+    for way in range(WAYS):
         lengths[way] = 0
     for place in range(WIDEST_TILE):
         for tile in range(TILES):
