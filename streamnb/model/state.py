@@ -150,6 +150,12 @@ class ModelState:
     def tables(self) -> tuple[Tables, ...]:
         return tuple([store.tables for store in self._stores])
 
+    @property
+    def large_tables(self) -> list[tuple[Structs, ...]]:
+        """Those that take nearly all of its memory."""
+        weights = [self.weights.table] if self.weights else []
+        return [*(each.values for each in self.tables), *weights]
+
     def time_reader(self) -> TimeReader:
         """A reader for the times of the next examples."""
         latest = self.clock if self.settings.uses_event_time else 0.0

@@ -318,7 +318,7 @@ class LearnerTask(Task):
         numbers = [partition.number for partition in assignment.committed]
         partitions = max(self.input_topic.partitions, max(numbers, default=0) + 1)
         self.log.grow_topic(self.stream.topic("model"), partitions)
-        self._writer.snapshots.clear()  # Another learner may have written to those shards.
+        self._writer.drop_snapshots()  # Another learner may have written to those shards.
         self._follower.catch_up(written_here=numbers)
         self.service.check_agreement()
         self.service.check_partitions(partitions)

@@ -10,6 +10,7 @@ from streamnb.pipeline import learner
 from streamnb.pipeline.model_topic import entries, writer
 from streamnb.pipeline.model_topic.entries import DELTA, SNAPSHOT, piece_of
 from streamnb.pipeline.model_topic.follower import read_live_model
+from streamnb.pipeline.model_topic.shard import Shard
 from tests.support.command import ENVIRONMENT, STREAMNB
 from tests.support.counts import assert_same_counts
 from tests.support.streams import examples, in_background, plain_count
@@ -84,6 +85,17 @@ def test_a_snapshot_that_its_learner_never_finished_harms_nothing(local_bench):
     assert_same_counts(model, plain_count(rows, **SETTINGS))
     kept = sum(len(record.value) for record in local_bench.records("model"))
     assert kept < 8 * len(container.encode(model.stored()))
+
+
+def test_the_shard_is_copied_into_memory_that_was_made_ready(local_bench, monkeypatch):
+    given, frozen = [], Shard.frozen
+    monkeypatch.setattr(
+        Shard, "frozen", lambda shard, spares: given.append(len(spares)) or frozen(shard, spares)
+    )
+    monkeypatch.setattr(writer, "_MOST_REPEATED_SHARE", 0.2)
+    rows = begin(local_bench)
+    learn_until(local_bench, rows, lambda found: any(given) and not is_midway(found))
+    assert_same_counts(local_bench.model(), plain_count(rows, **SETTINGS))
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ runs out of room notes what it wanted and gives up; Python calls `grown` and tri
 """
 
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from streamnb.model.jit import Bytes, Floats, Structs, inline, upkeep_kernel
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.numba_references import by_reference
+from streamnb.model.spares import copy_of, filled
 
 MISSING = -1
 FULL = -2
@@ -57,13 +58,13 @@ class HashTable(NamedTuple):
     cells: Floats
     usage: Structs
 
-    def __deepcopy__(self, memo: object) -> "HashTable":
+    def __deepcopy__(self, memo: dict[Any, Any]) -> "HashTable":
         """It touches only what is used, as a learner waits for this before a large snapshot."""
         usage = self.usage[0]
-        keys = _moved(self.keys, usage["keys"], len(self.keys))
-        text = _moved(self.text, usage["text"], len(self.text))
-        cells = _moved(self.cells, usage["cells"], len(self.cells))
-        return HashTable(self.slots.copy(), keys, text, cells, self.usage.copy())
+        keys = copy_of(self.keys, memo, usage["keys"])
+        text = copy_of(self.text, memo, usage["text"])
+        cells = copy_of(self.cells, memo, usage["cells"])
+        return HashTable(copy_of(self.slots, memo), keys, text, cells, self.usage.copy())
 
 
 def empty_table(cell_width: int) -> HashTable:
@@ -102,14 +103,8 @@ def enlarged(array: Structs, used: int, wanted: int) -> Structs:
         return array
     if wanted > 2**32:
         raise MemoryError("The model has outgrown its tables (4 GiB of key text, or 2^32 counts).")
-    return _moved(array, used, 1 << int(wanted - 1).bit_length())
-
-
-def _moved(array: Structs, used: int, room: int) -> Structs:
-    new = np.empty((room, *array.shape[1:]), array.dtype)
-    # Copying bytes is faster, because NumPy copies structs one field at a time.
-    new[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
-    return new
+    room = 1 << int(wanted - 1).bit_length()
+    return filled(np.empty((room, *array.shape[1:]), array.dtype), array[:used])
 
 
 @upkeep_kernel

@@ -1,5 +1,6 @@
 """The bytes of a model file, a snapshot or a delta. docs/formats.md describes them."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ from streamnb.model.input.limits import MAX_NUMBER, MAX_STORED_CLASSES
 
 _PREFIX = struct.Struct("<8sII")  # Magic, format version, length of the JSON that follows.
 _CHECKSUM = struct.Struct("<I")
+# Copying holds the GIL, and a learner must go on while another thread encodes its snapshot.
+_ITEMS_AT_ONCE = 1 << 17
 _UPGRADE = "Upgrade streamnb to read it."
 
 
@@ -77,10 +80,13 @@ def encode(stored: Stored) -> bytes:
     chunks += [
         array.astype(SECTION_TYPES[type_], copy=False).data for type_, array in arrays.values()
     ]
-    checksum = 0
+    checksum, data = 0, io.BytesIO()
     for chunk in chunks:
         checksum = zlib.crc32(chunk, checksum)
-    return b"".join([*chunks, _CHECKSUM.pack(checksum)])
+        for start in range(0, len(chunk), _ITEMS_AT_ONCE):
+            data.write(chunk[start : start + _ITEMS_AT_ONCE])
+    data.write(_CHECKSUM.pack(checksum))
+    return data.getvalue()
 
 
 def decode(data: bytes, name: str) -> Stored:

@@ -5,7 +5,7 @@ counts' tables it cannot grow in a kernel, which notes the room that it wants an
 """
 
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -14,6 +14,7 @@ from streamnb.model.format.schema import FIELD_SLOTS, NO_CLASS
 from streamnb.model.jit import Struct, Structs, inline, subroutine
 from streamnb.model.numba_internals import prefetch
 from streamnb.model.numba_references import by_reference
+from streamnb.model.spares import copy_of
 
 AMOUNTS = ("count", "weight", "squares")
 _GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)
@@ -51,9 +52,8 @@ class WeightTable(NamedTuple):
     journal: Structs  # Each cell that has changed, as it was before.
     state: Structs  # One element.
 
-    def __deepcopy__(self, memo: object) -> "WeightTable":
-        """Copying bytes is faster, because NumPy copies structs one field at a time."""
-        return WeightTable(*(each.view(np.uint8).copy().view(each.dtype) for each in self))
+    def __deepcopy__(self, memo: dict[Any, Any]) -> "WeightTable":
+        return WeightTable(*(copy_of(each, memo) for each in self))
 
 
 def empty_weights() -> WeightTable:

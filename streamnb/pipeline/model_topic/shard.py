@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections import deque
-from copy import deepcopy
 from dataclasses import dataclass, field
 
 from msgspec import UNSET
@@ -13,6 +12,7 @@ from streamnb.log import Partition, Record
 from streamnb.model.format import container
 from streamnb.model.format.schema import Source, Tuning
 from streamnb.model.format.stored import Stored, with_removed
+from streamnb.model.spares import Spares, deep_copy
 from streamnb.model.state import ModelState
 from streamnb.pipeline.model_topic.entries import DELTA, EPOCH, SNAPSHOT, Assembler, Piece, piece_of
 from streamnb.pipeline.model_topic.ledger import Ledger
@@ -135,9 +135,9 @@ class Shard:
         owed = self.owed.stored()
         return with_removed(own, owed.header.classes, [owed.dump], owed.header.examples)
 
-    def frozen(self) -> "Shard":
+    def frozen(self, spares: Spares) -> "Shard":
         """A copy of which another thread can make a snapshot."""
-        counts, owed, ledger = deepcopy((self.counts, self.owed, self.ledger))
+        counts, owed, ledger = deep_copy((self.counts, self.owed, self.ledger), spares)
         return dataclasses.replace(self, counts=counts, owed=owed, ledger=ledger)
 
     def check_whole(self) -> None:

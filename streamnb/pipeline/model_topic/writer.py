@@ -3,13 +3,17 @@
 import logging
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
 
 from msgspec import UNSET
 
+from streamnb.background import in_background
 from streamnb.log import Log, LogError, Message, Partition
 from streamnb.model.format import container
 from streamnb.model.format.schema import Source
 from streamnb.model.format.stored import Stored, with_removed, with_weights
+from streamnb.model.spares import Spares, spares_like
 from streamnb.model.state import ModelState
 from streamnb.pipeline.clock import SYSTEM_CLOCK, Clock
 from streamnb.pipeline.model_topic.entries import DELTA, SNAPSHOT, Entry, cut
@@ -29,6 +33,8 @@ _SECONDS_BETWEEN_WARNINGS = 60.0
 BYTES_AT_ONCE = 4 << 20
 # The learner waits for a snapshot once the deltas that it has to repeat are this share of the gap.
 _MOST_REPEATED_SHARE = 0.1
+# Memory for a large shard's copy is made ready this many deltas ahead, which take a second or more.
+_DELTAS_AHEAD = 100
 
 
 class ModelWriter:
@@ -48,6 +54,11 @@ class ModelWriter:
         self._unreported_keys = 0
         self.trims: dict[Partition, int] = {}  # The offsets before which records can go.
         self.snapshots: dict[int, PendingSnapshot] = {}  # By shard.
+        self._spares: dict[int, Future[Spares]] = {}
+
+    def drop_snapshots(self) -> None:
+        self.snapshots.clear()
+        self._spares.clear()
 
     def write_seed(self, seed: Stored, model: ModelState, source: Source) -> list[Message]:
         """Write counts that the model does not hold yet, as the shard's first delta."""
@@ -98,11 +109,15 @@ class ModelWriter:
             return []
         gap = max(int((size := shard.counts.stored_bytes) * GAP_SHARE), self._min_gap_bytes)
         if (snapshot := self.snapshots.get(number)) is None:
-            if shard.bytes_since_snapshot + shard.last_delta_bytes <= gap:
-                return []  # One more delta like the last still fits in the gap.
             # It is overdue if earlier learners never lived to finish theirs.
             is_gradual = size > BYTES_AT_ONCE and shard.bytes_since_snapshot < gap + size
             is_gradual &= shard.last_delta_bytes < _MOST_REPEATED_SHARE * gap
+            if shard.last_delta_bytes <= (left := gap - shard.bytes_since_snapshot):
+                is_near = left < _DELTAS_AHEAD * shard.last_delta_bytes
+                if is_gradual and is_near and number not in self._spares:
+                    make = partial(spares_like, shard.counts.large_tables)
+                    self._spares[number] = in_background("spares", make)
+                return []  # One more delta like the last still fits in the gap.
             snapshot = self.snapshots[number] = self._begin_snapshot(shard, is_gradual)
             if not is_gradual:
                 return self.go_on_with_snapshot(log, number, math.inf)
@@ -141,7 +156,9 @@ class ModelWriter:
     def _begin_snapshot(self, shard: Shard, is_gradual: bool) -> PendingSnapshot:
         changes = self.live.changes if shard.partition.number == 0 else []
         model_id, epoch = self.live.id, self.live.epoch
-        shard = shard.frozen() if is_gradual else shard  # Otherwise the learner waits for it.
+        spares = self._spares.pop(shard.partition.number, None)
+        if is_gradual:  # Otherwise the learner waits for it.
+            shard = shard.frozen(spares.result() if spares else [])
 
         def make_pieces() -> list[Message]:
             stored = shard.as_snapshot().with_header(changes=changes or UNSET)
