@@ -153,8 +153,8 @@ class ModelState:
     @property
     def large_tables(self) -> list[tuple[Structs, ...]]:
         """Those that take nearly all of its memory."""
-        weights = [self.weights.table] if self.weights else []
-        return [*(each.values for each in self.tables), *weights]
+        counts = [table for each in self.tables for table in (each.fields, each.values)]
+        return [*counts, self.weights.table] if self.weights else [*counts]
 
     def time_reader(self) -> TimeReader:
         """A reader for the times of the next examples."""
