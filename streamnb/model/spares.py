@@ -18,7 +18,10 @@ _SPARES = "spares"
 
 
 def spares_like(tables: Iterable[tuple[Structs, ...]]) -> Spares:
-    """Another thread may change the tables meanwhile, since what the spares hold is never read."""
+    """Copying touches just the memory that is in use.
+
+    Another thread may change the tables meanwhile, since what the spares hold is never read.
+    """
     return [array for table in tables for array in deepcopy(table)]
 
 

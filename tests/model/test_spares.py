@@ -21,5 +21,6 @@ def test_a_copy_into_spares_is_the_model_as_it_is_now(mode, more_rows):
     copy, expected = deep_copy(model._state, spares), container.encode(model._state.stored())
     model.learn_many(*tickets(10, seed=2))
     assert container.encode(copy.stored()) == expected
-    slots = copy.tables[0].values.slots
-    assert any(slots is each for each in made) == (more_rows == 1)
+    arrays = [copy.tables[0].fields.slots, *(each.values.slots for each in copy.tables)]
+    arrays += [copy.weights.table.cells] if copy.weights else []
+    assert ({*map(id, arrays)} <= {*map(id, made)}) == (more_rows == 1)

@@ -88,13 +88,22 @@ def test_a_snapshot_that_its_learner_never_finished_harms_nothing(local_bench):
 
 
 def test_the_shard_is_copied_into_memory_that_was_made_ready(local_bench, monkeypatch):
-    given, frozen = [], Shard.frozen
-    monkeypatch.setattr(
-        Shard, "frozen", lambda shard, spares: given.append(len(spares)) or frozen(shard, spares)
-    )
+    copied_into_spares, frozen = [], Shard.frozen
+
+    def noting(shard, spares):
+        before, copy = len(spares), frozen(shard, spares)
+        if len(spares) < before:
+            copied_into_spares.append(shard.sequence)
+        return copy
+
+    def begins_with_such_a_snapshot(found):
+        return found[0].kind == SNAPSHOT and found[0].sequence in copied_into_spares
+
+    monkeypatch.setattr(Shard, "frozen", noting)
     monkeypatch.setattr(writer, "_MOST_REPEATED_SHARE", 0.2)
+    monkeypatch.setattr(writer, "_MOST_SHARE_AHEAD", 1.0)
     rows = begin(local_bench)
-    learn_until(local_bench, rows, lambda found: any(given) and not is_midway(found))
+    learn_until(local_bench, rows, begins_with_such_a_snapshot)
     assert_same_counts(local_bench.model(), plain_count(rows, **SETTINGS))
 
 

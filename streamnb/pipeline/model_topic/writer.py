@@ -34,7 +34,8 @@ BYTES_AT_ONCE = 4 << 20
 # The learner waits for a snapshot once the deltas that it has to repeat are this share of the gap.
 _MOST_REPEATED_SHARE = 0.1
 # Memory for a large shard's copy is made ready this many deltas ahead, which take a second or more.
-_DELTAS_AHEAD = 100
+# One large delta must not bring that far forward, so only this share of the gap may be left.
+_DELTAS_AHEAD, _MOST_SHARE_AHEAD = 100, 0.1
 
 
 class ModelWriter:
@@ -54,7 +55,7 @@ class ModelWriter:
         self._unreported_keys = 0
         self.trims: dict[Partition, int] = {}  # The offsets before which records can go.
         self.snapshots: dict[int, PendingSnapshot] = {}  # By shard.
-        self._spares: dict[int, Future[Spares]] = {}
+        self._spares: dict[int, Future[Spares]] = {}  # For one shard at a time, to save memory.
 
     def drop_snapshots(self) -> None:
         self.snapshots.clear()
@@ -113,8 +114,8 @@ class ModelWriter:
             is_gradual = size > BYTES_AT_ONCE and shard.bytes_since_snapshot < gap + size
             is_gradual &= shard.last_delta_bytes < _MOST_REPEATED_SHARE * gap
             if shard.last_delta_bytes <= (left := gap - shard.bytes_since_snapshot):
-                is_near = left < _DELTAS_AHEAD * shard.last_delta_bytes
-                if is_gradual and is_near and number not in self._spares:
+                near = min(_DELTAS_AHEAD * shard.last_delta_bytes, _MOST_SHARE_AHEAD * gap)
+                if is_gradual and left < near and not self._spares:
                     make = partial(spares_like, shard.counts.large_tables)
                     self._spares[number] = in_background("spares", make)
                 return []  # One more delta like the last still fits in the gap.
@@ -158,7 +159,7 @@ class ModelWriter:
         model_id, epoch = self.live.id, self.live.epoch
         spares = self._spares.pop(shard.partition.number, None)
         if is_gradual:  # Otherwise the learner waits for it.
-            shard = shard.frozen(spares.result() if spares else [])
+            shard = shard.frozen(spares.result() if spares and not spares.exception() else [])
 
         def make_pieces() -> list[Message]:
             stored = shard.as_snapshot().with_header(changes=changes or UNSET)
