@@ -1,11 +1,12 @@
-"""Two questions to one broker, in Kafka's own protocol. A client would retry, or ask another."""
+"""A few requests to one broker, in Kafka's own protocol. A client would retry, or ask another."""
 
 import socket
 import struct
 from contextlib import contextmanager
 from typing import NamedTuple
 
-_METADATA, _FIND_COORDINATOR = 3, 10
+_METADATA, _FIND_COORDINATOR, _UNREGISTER_BROKER = 3, 10, 64
+_NOT_REGISTERED = 102
 GROUP, TRANSACTION = 0, 1
 
 
@@ -37,6 +38,17 @@ def coordinator(port, kind, key):
     return None if error else node
 
 
+def unregister(port, node):
+    """Whether the cluster has forgotten a node that is down. It registers again when it starts."""
+    try:
+        # Each pad byte is an empty list of tags.
+        with _ask(port, _UNREGISTER_BROKER, struct.pack(">xix", node), version=0) as reply:
+            _tags, _throttle, error = reply.int(1), reply.int(), reply.int(2)
+    except (OSError, struct.error):
+        return False
+    return error in (0, _NOT_REGISTERED)
+
+
 def _topic(reply):
     def partition():
         _error, _number = reply.int(2), reply.int()
@@ -47,9 +59,9 @@ def _topic(reply):
 
 
 @contextmanager
-def _ask(port, api, body):
-    """Version 1 of the request, with no client id."""
-    request = struct.pack(">hhih", api, 1, 0, 0) + body
+def _ask(port, api, body, version=1):
+    """The request has no client id."""
+    request = struct.pack(">hhih", api, version, 0, 0) + body
     with socket.create_connection(("127.0.0.1", port), timeout=2) as connection:
         connection.sendall(struct.pack(">i", len(request)) + request)
         with connection.makefile("rb") as file:

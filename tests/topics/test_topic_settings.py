@@ -1,12 +1,13 @@
 """Replicas, retention and partitions: what topics are made with, and what `check` says of them."""
 
 from contextlib import closing
+from functools import partial
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from streamnb.errors import StreamnbError
-from streamnb.log import CLIENTS, NO_TOPIC_IDS, LogError, Message, connect
+from streamnb.log import CLIENTS, NO_TOPIC_IDS, Interrupted, LogError, Message, Timeouts, connect
 from streamnb.log.kafka.topic_identity import TopicIdentity
 from streamnb.model.settings import Roles, Settings
 from streamnb.pipeline.admin.check import check
@@ -15,8 +16,10 @@ from streamnb.pipeline.join.store import Store
 from streamnb.pipeline.model_topic.follower import Follower
 from streamnb.pipeline.model_topic.live_model import LiveModel
 from streamnb.pipeline.stream import KEPT_FOREVER, TOPICS, Stream
+from tests.support import wire
 from tests.support.command import as_json_lines, call, run
 from tests.support.streams import examples
+from tests.support.waiting import wait_for
 
 
 def create(broker, topic, **settings):
@@ -50,6 +53,29 @@ def test_every_topic_gets_the_replication_factor(cluster, name, tmp_path, monkey
             assert lone.ensure_topic(log, "model").replication.replicas == 1
             assert "model has one replica on a cluster of 3" in found(log, lone, "warning")
             assert not found(log, Stream(cluster.address, name), "warning")
+
+
+@pytest.mark.slow
+def test_a_topic_that_cannot_grow_for_want_of_a_broker_is_no_fatal_error(cluster, name):
+    with closing(connect(cluster.address)) as log:
+        log.create_topic(name, 1)
+    # The cluster places no replica on a broker that is shutting down. This makes that moment last.
+    cluster.nodes[3].shut_down()
+    wait_for(lambda: wire.unregister(cluster.nodes[1].port, 3))
+
+    def is_put_off(client):
+        with closing(connect(cluster.address, client, timeouts=Timeouts(answer=3))) as log:
+            with pytest.raises(Interrupted) as raised:
+                log.grow_topic(name, 2)
+            return "too few are running" in str(raised.value)  # An election can come first.
+
+    for client in CLIENTS:
+        wait_for(partial(is_put_off, client))
+    cluster.start()
+    for count, client in enumerate(CLIENTS, 2):
+        with closing(connect(cluster.address, client)) as log:
+            log.grow_topic(name, count)
+            assert len(log.spans(name)) == count
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -174,7 +174,7 @@ class TopicAdmin(TopicCache):
 
     @abstractmethod
     def _create_partitions(self, name: str, total: int) -> None:
-        """It is no error if another worker has just added them."""
+        """It is no error if another worker has just added them. Too few brokers are `NotYet`."""
 
     @abstractmethod
     def _delete_topic(self, name: str) -> None:

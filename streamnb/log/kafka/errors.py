@@ -23,6 +23,11 @@ class NotYet(Exception):
     """A change has not reached every broker yet, so the call is worth repeating."""
 
 
+def too_few_brokers() -> NotYet:
+    """An existing topic has had a broker for each replica, so the missing one should come back."""
+    return NotYet("each replica of a new partition needs a broker, and too few are running")
+
+
 def no_answer(failure: str) -> Interrupted:
     return NoAnswer(
         f"{failure}: the broker does not answer. Check that it is running, and that this "

@@ -32,6 +32,7 @@ from streamnb.log.kafka.confluent.errors import (
     retrying,
     translated,
 )
+from streamnb.log.kafka.errors import too_few_brokers
 from streamnb.log.kafka.security.handshake import not_connected, refusal_among
 from streamnb.log.kafka.topics import TopicMetadata
 
@@ -135,8 +136,11 @@ class ConfluentAdmin(TopicAdmin):
             )
 
     def _create_partitions(self, name: str, total: int) -> None:
-        with allowing(KafkaError.INVALID_PARTITIONS):
-            self._request(self._client.create_partitions, NewPartitions(name, total))
+        with allowing(KafkaError.INVALID_REPLICATION_FACTOR):
+            with allowing(KafkaError.INVALID_PARTITIONS):
+                self._request(self._client.create_partitions, NewPartitions(name, total))
+            return
+        raise too_few_brokers()
 
     def _delete_topic(self, name: str) -> None:
         with allowing(*NO_SUCH_TOPIC):

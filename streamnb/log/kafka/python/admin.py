@@ -13,7 +13,7 @@ from streamnb.log import rules
 from streamnb.log.address import KafkaAddress
 from streamnb.log.interface import Partition, Resource, Survey
 from streamnb.log.kafka.admin import OffsetQuery, TopicAdmin
-from streamnb.log.kafka.errors import NotYet
+from streamnb.log.kafka.errors import NotYet, too_few_brokers
 from streamnb.log.kafka.python.errors import raise_for, translated
 from streamnb.log.kafka.python.internals import requests
 from streamnb.log.kafka.python.internals.network import open_client
@@ -126,6 +126,8 @@ class KafkaPythonAdmin(TopicAdmin):
 
     def _create_partitions(self, name: str, total: int) -> None:
         (result,) = self._client.create_partitions({name: total}, raise_errors=False).results
+        if result.error_code == errors.InvalidReplicationFactorError.errno:
+            raise too_few_brokers()
         with suppress(errors.InvalidPartitionsError):
             raise_for(result.error_code, result.error_message)
 
